@@ -1,0 +1,52 @@
+import { z } from 'zod';
+import { Trouble } from './finding.js';
+
+export const CLAIM_ANNOTATION = 'talos-belay/claim';
+
+const claimSchema = z.object({
+  format: z.literal(1),
+  /** The `firstExecutionRunId` of the run that wrote it. */
+  run: z.string(),
+  at: z.string(),
+  /** What the node was claimed for. `image` is an installer or a kubelet image accordingly. */
+  purpose: z.enum(['talos', 'kubelet']),
+  image: z.string(),
+  version: z.string(),
+  schematic: z.string().optional(),
+  /** The boot that is to be left behind. */
+  bootId: z.string(),
+  /** Whether the cordon is ours to lift. */
+  cordoned: z.boolean(),
+  /** Set just before the install, or the kubelet's config change, is sent. From then on the node is seen through. */
+  sent: z.object({ at: z.string(), api: z.enum(['legacy', 'lifecycle', 'config']) }).optional(),
+  /** `yes` once a 1.13+ installer is known to have succeeded; `unknown` when an operator chose to reboot and see. */
+  installed: z.enum(['yes', 'unknown']).optional(),
+  /** Why `image` must not be installed again without `retry`. */
+  failed: z.object({ reason: z.string(), message: z.string() }).optional(),
+});
+
+/** Belay's note on a Node that it is working on. With it, a retried activity or a new run repeats nothing. */
+export type Claim = z.infer<typeof claimSchema>;
+
+export function parseClaim(node: string, annotation: string | undefined): Claim | undefined {
+  if (annotation === undefined) return undefined;
+  try {
+    return claimSchema.parse(JSON.parse(annotation));
+  } catch {
+    throw new Trouble('needs-person', {
+      reason: 'ClaimUnreadable',
+      message: `${node} has a ${CLAIM_ANNOTATION} annotation that this version of Belay cannot read.`,
+      node,
+      remedy: dropClaimCommand(node),
+    });
+  }
+}
+
+/** Whether the node is past its point of no return, with the outcome still open. */
+export function isCommitted(claim: Claim | undefined): boolean {
+  return claim?.sent !== undefined && claim.failed === undefined;
+}
+
+export function dropClaimCommand(node: string): string {
+  return `kubectl annotate node ${node} ${CLAIM_ANNOTATION}-`;
+}

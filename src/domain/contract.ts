@@ -1,0 +1,33 @@
+import { shellWord } from './finding.js';
+
+export const WORKFLOW_TYPE = 'cluster-upgrade';
+export const DEFAULT_TASK_QUEUE = 'cluster-upgrade';
+export const PROGRESS_QUERY = 'progress';
+
+export type SignalName = 'pause' | 'resume' | 'abort' | 'run-now' | 'retry' | 'skip' | 'request';
+
+/** The optional argument of every signal but `request`. Only `retry` and `skip` read `node`. */
+export interface SignalInput {
+  reason?: string;
+  node?: string;
+}
+
+/** The optional second argument of the `request` signal. A sender finds its verdict in `requests` by this ID. */
+export interface RequestReceipt {
+  id?: string;
+}
+
+const ID_PREFIX = `${WORKFLOW_TYPE}-`;
+
+export function workflowIdOf(cluster: string): string {
+  return ID_PREFIX + cluster;
+}
+
+export function clusterOf(workflowId: string): string | undefined {
+  return (workflowId.startsWith(ID_PREFIX) && workflowId.slice(ID_PREFIX.length)) || undefined;
+}
+
+export function signalCommand(workflowId: string, signal: string, input?: object): string {
+  const command = `temporal workflow signal -w ${shellWord(workflowId)} --name ${signal}`;
+  return input ? `${command} --input ${shellWord(JSON.stringify(input))}` : command;
+}

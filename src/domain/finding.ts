@@ -1,0 +1,36 @@
+/** The one shape of problems, warnings and waits. */
+export interface Finding {
+  /** A stable CamelCase word, such as `DisruptionBudget`. */
+  reason: string;
+  message: string;
+  node?: string;
+  /** A `temporal`, `kubectl` or `talosctl` command to run. */
+  remedy?: string;
+}
+
+/**
+ * What an error calls for: `transient` is tried again, `needs-person` blocks the run until an operator answers, and
+ * `invalid` ends it.
+ */
+export type Severity = 'transient' | 'needs-person' | 'invalid';
+
+/** An error that is fit to show: it names its cause and holds nothing secret. */
+export class Trouble extends Error {
+  override readonly name: string = 'Trouble';
+
+  constructor(
+    readonly severity: Severity,
+    readonly finding: Finding,
+  ) {
+    super(finding.message);
+  }
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** A word that a POSIX shell reads as itself, for commands in remedies. */
+export function shellWord(text: string): string {
+  return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
+}

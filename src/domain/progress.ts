@@ -1,0 +1,90 @@
+import type { Finding } from './finding.js';
+import type { Plan, Role, StageKind, Target } from './plan.js';
+
+export type RunState = 'planning' | 'running' | 'waiting' | 'paused' | 'blocked' | 'aborting' | 'finished';
+export type RunOutcome = 'upgraded' | 'up-to-date' | 'partial' | 'planned' | 'aborted' | 'failed';
+
+export type NodeStep =
+  | 'pending'
+  | 'pulling'
+  | 'draining'
+  | 'installing'
+  | 'rebooting'
+  | 'verifying'
+  | 'updating'
+  | 'done'
+  | 'skipped'
+  | 'removed';
+
+export interface StageProgress {
+  kind: StageKind;
+  to: string;
+  /** Counts are steps. */
+  done: number;
+  total: number;
+}
+
+export interface NodeProgress {
+  name: string;
+  role: Role;
+  talos: string;
+  kubelet: string;
+  step: NodeStep;
+}
+
+export interface Wait extends Finding {
+  since: string;
+  remedy: string;
+  /** Set when this wait is what blocks the run. */
+  blocked?: true;
+}
+
+export interface Condition {
+  type: 'UpToDate' | 'Progressing' | 'Paused' | 'Blocked';
+  status: 'True' | 'False' | 'Unknown';
+  reason: string;
+  message: string;
+  observedGeneration: number;
+  lastTransitionTime: string;
+}
+
+export interface RequestRecord {
+  /** As its sender gave it, if at all. */
+  id?: string;
+  receivedAt: string;
+  verdict: 'pending' | 'accepted' | 'unchanged' | 'rejected' | 'unserved';
+  message: string;
+}
+
+/** The answer to the `progress` query, and the workflow's result. */
+export interface Progress {
+  cluster: string;
+  state: RunState;
+  outcome: RunOutcome | null;
+  generation: number;
+  observedGeneration: number;
+  target: Target;
+  stages: StageProgress[];
+  nodes: NodeProgress[];
+  waitingOn: Wait[];
+  conditions: Condition[];
+  requests: RequestRecord[];
+  /** Among them, after an abort or a failure: what is left in the cluster, with the commands that clear it. */
+  warnings: Finding[];
+  /** Why the run failed. */
+  problems: Finding[];
+  /** The whole plan, in a dry run only. */
+  plan?: Plan;
+}
+
+/** The workflow's memo, which lists can show with no live worker. */
+export interface RunMemo extends Target {
+  state: RunState;
+  outcome: RunOutcome | null;
+}
+
+/**
+ * The `type` of the `ApplicationFailure` that ends a run. Its first detail is the final progress. `Refused` is a bad
+ * request or an impossible plan, found before anything was touched.
+ */
+export type FailureType = 'Aborted' | 'Refused' | 'Failed';

@@ -1,0 +1,36 @@
+import { type Finding, messageOf, Trouble } from '../domain/finding.js';
+import { plainText, renderFinding } from './render/text.js';
+
+export const ExitCode = { done: 0, failed: 1, badInput: 2, blocked: 3, interrupted: 130 } as const;
+
+/** Ends a command with a message and an exit code. */
+export class ExitError extends Error {
+  override readonly name = 'ExitError';
+
+  constructor(
+    readonly exitCode: number,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+/** A refusal is the asker's to fix, unless the cluster could not be reached. */
+export function exitCodeOfRefusal(problems: Finding[]): number {
+  return problems.some(({ reason }) => reason === 'Unreachable') ? ExitCode.failed : ExitCode.badInput;
+}
+
+const CREDENTIAL_REASON = /Talosconfig|Credential|Certificate|Context|Role|Permission|Forbidden|Unauthenticated/;
+
+export function exitCodeOf(error: unknown): number {
+  if (error instanceof Trouble) {
+    const isBadInput = error.severity === 'invalid' || CREDENTIAL_REASON.test(error.finding.reason);
+    return isBadInput ? exitCodeOfRefusal([error.finding]) : ExitCode.failed;
+  }
+  if (error instanceof Error && 'exitCode' in error && typeof error.exitCode === 'number') return error.exitCode;
+  return ExitCode.failed;
+}
+
+export function renderError(error: unknown): string {
+  return `error: ${error instanceof Trouble ? renderFinding(error.finding) : plainText(messageOf(error))}`;
+}

@@ -1,0 +1,32 @@
+#!/usr/bin/env node
+import { Command, CommanderError } from 'commander';
+import manifest from '../../package.json' with { type: 'json' };
+import { ExitCode, exitCodeOf, renderError } from './exit.js';
+import { addExamples } from './options.js';
+
+const program = new Command('belay')
+  .description('Upgrades a Talos Linux cluster, the OS and then Kubernetes, as one durable Temporal workflow.')
+  .version(manifest.version)
+  .exitOverride();
+
+// Commands import what is heavy inside their actions, which keeps --help quick.
+
+addExamples(
+  program,
+  'belay demo',
+  'belay plan --talos v1.13.9 --kubernetes v1.34.3',
+  'belay upgrade --talos v1.13.9 --kubernetes v1.34.3',
+  'belay status prod --watch',
+);
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) {
+    // Commander has printed it already.
+    process.exitCode = error.exitCode === 0 ? ExitCode.done : ExitCode.badInput;
+  } else {
+    console.error(process.env.BELAY_DEBUG ? error : renderError(error));
+    process.exitCode = exitCodeOf(error);
+  }
+}

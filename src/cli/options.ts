@@ -1,0 +1,80 @@
+import { type Command, Option } from 'commander';
+import { DEFAULT_TASK_QUEUE } from '../domain/contract.js';
+
+export interface RequestOptions {
+  file?: string[];
+  cluster?: string;
+  talos?: string;
+  kubernetes?: string;
+}
+
+export function addRequestOptions(command: Command): Command {
+  return command
+    .optionsGroup('Request:')
+    .option('-f, --file <file>', 'a request, or a tuppr or KSail file; repeatable, later wins; - is stdin', collect)
+    .option('--cluster <name>', "a context in the talosconfig (default: the talosconfig's current one)")
+    .option('--talos <version>', 'the Talos version to reach')
+    .option('--kubernetes <version>', 'the Kubernetes version to reach')
+    .optionsGroup('Options:');
+}
+
+export interface ClusterOptions {
+  talosconfig?: string;
+  /** `NAME`, or `CONTEXT=NAME`. */
+  renameContext?: string;
+  kubeconfig?: string;
+  kubernetesServer?: string;
+}
+
+/** How clusters are reached. `KUBECONFIG` is not read: it often names some other cluster. */
+export function addClusterOptions(command: Command): Command {
+  return command
+    .optionsGroup('Reaching the cluster:')
+    .option('--talosconfig <file>', 'as in talosctl (default: $TALOSCONFIG, then ~/.talos/config)')
+    .addOption(setting('--rename-context <[context=]name>', 'serve a context, by default the current one, as name'))
+    .addOption(setting('--kubeconfig <file>', 'use this instead of the kubeconfig that Talos issues'))
+    .addOption(setting('--kubernetes-server <url>', "use this instead of the kubeconfig's server"))
+    .optionsGroup('Options:');
+}
+
+export interface TemporalOptions {
+  address?: string;
+  namespace?: string;
+  profile?: string;
+  taskQueue: string;
+  uiUrl?: string;
+}
+
+export function addTemporalOptions(command: Command): Command {
+  return command
+    .optionsGroup('Reaching Temporal (TEMPORAL_* variables and profiles work as in the temporal CLI):')
+    .option('--address <host:port>', 'the Temporal server (default: $TEMPORAL_ADDRESS, then localhost:7233)')
+    .option('-n, --namespace <name>', 'the Temporal namespace (default: $TEMPORAL_NAMESPACE, then default)')
+    .option('--profile <name>', 'a profile in temporal.toml (default: $TEMPORAL_PROFILE)')
+    .addOption(setting('--task-queue <name>', 'the task queue').default(DEFAULT_TASK_QUEUE))
+    .addOption(setting('--ui-url <url>', "the Web UI's address, for links"))
+    .optionsGroup('Options:');
+}
+
+export interface OutputOptions {
+  output: 'text' | 'json';
+}
+
+export function addOutputOption(command: Command): Command {
+  const option = new Option('-o, --output <format>', 'json prints one document on stdout, and all else on stderr');
+  return command.addOption(option.choices(['text', 'json']).default('text'));
+}
+
+/** A flag that can also be given in the environment: `--task-queue` as BELAY_TASK_QUEUE. */
+export function setting(flags: string, description: string): Option {
+  const option = new Option(flags, description);
+  return option.env(`BELAY_${option.name().replaceAll('-', '_').toUpperCase()}`);
+}
+
+export function addExamples(command: Command, ...examples: string[]): Command {
+  return command.addHelpText('after', `\nExamples:\n${examples.map((example) => `  ${example}`).join('\n')}`);
+}
+
+function collect(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}

@@ -8,6 +8,9 @@ export interface Finding {
   remedy?: string;
 }
 
+/** The reason that tells a workflow to stop waiting for a node, because there is no such Node any more. */
+export const NODE_REMOVED = 'NodeRemoved';
+
 /**
  * What an error calls for: `transient` is tried again, `needs-person` blocks the run until an operator answers, and
  * `invalid` ends it.

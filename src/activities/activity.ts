@@ -1,0 +1,70 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ApplicationFailure, CancelledFailure, Context } from '@temporalio/activity';
+import { Trouble } from '../domain/finding.js';
+import { blocked, type Call, digest, type Outcome, waiting } from '../domain/outcome.js';
+import type { Cluster, Clusters } from './clusters.js';
+
+/** What one look at the cluster is given. */
+export interface Look<Memory = never> {
+  cluster: Cluster;
+  call: Call;
+  /** Aborted when the workflow cancels, or the worker shuts down. Check it before each call that changes something. */
+  signal: AbortSignal;
+  /** Lasts from one look to the next while this attempt lives, and no longer: never trust it for safety. */
+  memory: Partial<Memory>;
+}
+
+export type Activity<Input, T> = (call: Call, input: Input) => Promise<Outcome<T>>;
+
+const HEARTBEAT_MS = 250;
+
+/**
+ * Makes an activity of a function that looks once, and acts if that is due. The activity repeats the look until the
+ * wait is over, its causes change or its time is up. A thrown `Trouble` becomes the outcome that its severity asks for.
+ */
+export function defineActivity<T, Input = void, Memory = never>(
+  clusters: Clusters,
+  look: (context: Look<Memory>, input: Input) => Promise<Outcome<T>>,
+): Activity<Input, T> {
+  return (call, input) =>
+    heartbeating(async (signal) => {
+      const began = Date.now();
+      const memory: Partial<Memory> = {};
+      for (;;) {
+        const outcome = await outcomeOf(signal, async () => {
+          const cluster = await clusters.open(call.cluster, call.clusterId);
+          return look({ cluster, call, signal, memory }, input);
+        });
+        const waited = Date.now() - began;
+        if (outcome.kind !== 'waiting' || waited >= call.holdMs) return outcome;
+        if (waited >= call.quietMs && digest(outcome.findings) !== call.known) return outcome;
+        // Looking in proportion to the time waited keeps both the delay and the number of calls small.
+        await sleep(Math.min(Math.max(waited / 25, 100), 2_000), undefined, { signal });
+      }
+    });
+}
+
+/** Heartbeats while `work` runs, which is how Temporal notices a dead worker and how cancellation arrives. */
+export async function heartbeating<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  const context = Context.current();
+  const timer = setInterval(() => context.heartbeat(), HEARTBEAT_MS);
+  try {
+    return await work(context.cancellationSignal);
+  } catch (error) {
+    const reason: unknown = context.cancellationSignal.reason;
+    throw reason instanceof CancelledFailure ? reason : error;
+  } finally {
+    clearInterval(timer);
+  }
+}
+
+async function outcomeOf<T>(signal: AbortSignal, look: () => Promise<Outcome<T>>): Promise<Outcome<T>> {
+  try {
+    return await look();
+  } catch (error) {
+    if (!(error instanceof Trouble) || signal.aborted) throw error;
+    const { severity, finding } = error;
+    if (severity === 'invalid') throw ApplicationFailure.nonRetryable(finding.message, finding.reason, finding);
+    return severity === 'transient' ? waiting(finding) : blocked(finding);
+  }
+}

@@ -1,0 +1,10 @@
+import { NODE_REMOVED, Trouble } from '../domain/finding.js';
+import { type ClusterNode, getNode } from '../kubernetes/nodes.js';
+import type { Cluster } from './clusters.js';
+
+/** Reads a Node afresh. If it has left the cluster, the workflow marks it `removed` and goes on. */
+export async function requireNode(cluster: Cluster, name: string): Promise<ClusterNode> {
+  const node = await getNode(cluster.kubernetes, name);
+  if (node) return node;
+  throw new Trouble('needs-person', { reason: NODE_REMOVED, message: `${name} has left the cluster.`, node: name });
+}

@@ -1,0 +1,22 @@
+/** What a worker knows and a request never holds: credentials, paths and addresses. */
+export interface ActivitySettings {
+  /** By default, the talosconfig is found as talosctl finds it. */
+  talosconfig?: string;
+  /** Serves the talosconfig's current context under this name, and no other. In-cluster ones are all `default`. */
+  clusterName?: string;
+  /** A kubeconfig file to use in place of the one from Talos: its context named like the cluster, or its current one. */
+  kubeconfig?: string;
+  /** Replaces the kubeconfig's server. */
+  kubernetesServer?: string;
+  /** The Node that this worker runs on, which is upgraded last in its group. */
+  hostNode?: string;
+  /** Where hook Jobs run. `default` by default. */
+  hookNamespace?: string;
+  alertmanager?: { url: string; headers?: Record<string, string> };
+  /** Addresses that get notifications, by format. */
+  notifications?: { webhook?: string; slack?: string; apprise?: string };
+  /** Where etcd snapshots go, and how many are kept for each cluster. None is taken without it. */
+  snapshots?: { directory: string; keep: number };
+  /** The address of Temporal's Web UI, for links. */
+  webUi?: string;
+}

@@ -1,0 +1,106 @@
+import { z } from 'zod';
+import { CLAIM_ANNOTATION, type Claim, parseClaim } from '../domain/claim.js';
+import type { NodeRef } from '../domain/plan.js';
+import type { Kubernetes } from './client.js';
+import { unlessAbsent } from './errors.js';
+
+const CONTROL_PLANE_LABEL = 'node-role.kubernetes.io/control-plane';
+export const NODES_PATH = '/api/v1/nodes';
+
+const strings = z.record(z.string(), z.string()).default({});
+
+/** The little that Belay keeps of a Node, so that a thousand of them are cheap to hold. */
+export const nodeSchema = z
+  .object({
+    metadata: z.object({
+      name: z.string(),
+      uid: z.string(),
+      resourceVersion: z.string(),
+      creationTimestamp: z.string(),
+      labels: strings,
+      annotations: strings,
+    }),
+    spec: z.object({
+      unschedulable: z.boolean().default(false),
+      taints: z.array(z.object({ key: z.string(), value: z.string().optional(), effect: z.string() })).default([]),
+    }),
+    status: z.object({
+      addresses: z.array(z.object({ type: z.string(), address: z.string() })).default([]),
+      allocatable: strings,
+      conditions: z.array(z.object({ type: z.string(), status: z.string() })).default([]),
+      nodeInfo: z.object({ bootID: z.string(), kubeletVersion: z.string(), osImage: z.string() }),
+    }),
+  })
+  .transform(({ metadata: { creationTimestamp, ...metadata }, spec, status }) => {
+    const first = (type: string) => status.addresses.find((address) => address.type === type)?.address;
+    return {
+      ...metadata,
+      role: CONTROL_PLANE_LABEL in metadata.labels ? ('controlplane' as const) : ('worker' as const),
+      /** Empty when the Node has no IP address. */
+      address: first('InternalIP') ?? first('ExternalIP') ?? '',
+      createdAt: creationTimestamp,
+      cordoned: spec.unschedulable,
+      taints: spec.taints,
+      allocatable: status.allocatable,
+      ready: status.conditions.some((condition) => condition.type === 'Ready' && condition.status === 'True'),
+      bootId: status.nodeInfo.bootID,
+      kubelet: status.nodeInfo.kubeletVersion,
+      osImage: status.nodeInfo.osImage,
+    };
+  });
+
+export type ClusterNode = z.output<typeof nodeSchema>;
+
+const pageSchema = z.object({
+  metadata: z.object({ resourceVersion: z.string(), continue: z.string().optional() }),
+  items: z.array(nodeSchema),
+});
+
+export function refOf({ name, role, address }: NodeRef): NodeRef {
+  return { name, role, address };
+}
+
+export function claimOf(node: ClusterNode): Claim | undefined {
+  return parseClaim(node.name, node.annotations[CLAIM_ANNOTATION]);
+}
+
+export async function getNode(kubernetes: Kubernetes, name: string): Promise<ClusterNode | undefined> {
+  const node = await unlessAbsent(kubernetes.json('GET', `${NODES_PATH}/${name}`));
+  return node === undefined ? undefined : nodeSchema.parse(node);
+}
+
+/** Every Node, by name, and the resource version from which a watch carries on. */
+export async function listNodes(
+  kubernetes: Kubernetes,
+  labelSelector?: string,
+): Promise<{ nodes: ClusterNode[]; resourceVersion: string }> {
+  const nodes: ClusterNode[] = [];
+  for (let next: string | undefined; ; ) {
+    const query = { labelSelector, limit: '250', continue: next };
+    const { items, metadata } = pageSchema.parse(await kubernetes.json('GET', NODES_PATH, { query }));
+    nodes.push(...items);
+    next = metadata.continue;
+    if (!next) return { nodes, resourceVersion: metadata.resourceVersion };
+  }
+}
+
+export async function listControlPlanes(kubernetes: Kubernetes): Promise<ClusterNode[]> {
+  return (await listNodes(kubernetes, CONTROL_PLANE_LABEL)).nodes;
+}
+
+/**
+ * Writes or removes the claim, and with it the cordon if one is given. It fails with a 409 when the Node has changed
+ * since it was read, so of two attempts that race, one wins.
+ */
+export async function writeClaim(
+  kubernetes: Kubernetes,
+  { name, resourceVersion }: ClusterNode,
+  claim: Claim | null,
+  cordon?: boolean,
+): Promise<ClusterNode> {
+  const body = {
+    metadata: { resourceVersion, annotations: { [CLAIM_ANNOTATION]: claim && JSON.stringify(claim) } },
+    spec: cordon === undefined ? {} : { unschedulable: cordon || null },
+  };
+  return nodeSchema.parse(await kubernetes.json('PATCH', `${NODES_PATH}/${name}`, { body }));
+}

@@ -1,0 +1,108 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Connection } from '@temporalio/client';
+import { Trouble } from '../domain/finding.js';
+import { findProgram } from '../programs/index.js';
+import { freePort, isListening, LOOPBACK } from './ports.js';
+
+export interface TemporalServerOptions {
+  port: number;
+  /** The SQLite file. Without one, everything is lost when the server stops. */
+  database?: string;
+  ui: boolean;
+  /** More of the server's dynamic configuration. */
+  dynamicConfig?: Record<string, unknown>;
+}
+
+export interface TemporalServer extends AsyncDisposable {
+  address: string;
+  uiUrl?: string;
+  /** Settles with the server's last words when it has exited, for whatever reason. */
+  exited: Promise<string>;
+  stop(signal?: NodeJS.Signals): Promise<void>;
+}
+
+const START_DEV = ['server', 'start-dev', '--disable-config-file', '--disable-config-env', '--log-level=error'];
+
+const DYNAMIC_CONFIG = {
+  'frontend.enableServerVersionCheck': false,
+  // The defaults suit a busy shared server. They add 80 ms to every activity and up to a second to every timer.
+  'history.transferProcessorMaxPollRPS': 1000,
+  'history.timerProcessorMaxPollRPS': 1000,
+  'history.timerProcessorMaxTimeShift': '10ms',
+};
+
+// Runs a command, and kills its process group once standard input closes. That happens however this process ends, so
+// not even `kill -9` leaves a server that holds the port and the database.
+const TETHER = 'exec 3<&0; (read -r _ <&3; kill -9 0) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-';
+
+const START_TIMEOUT_MS = 60_000;
+const STOP_TIMEOUT_MS = 5000;
+
+/** Starts the `temporal` program's own server on loopback, and waits until it can take workflows. */
+export async function startTemporalServer(options: TemporalServerOptions): Promise<TemporalServer> {
+  const { port, database, ui, dynamicConfig } = options;
+  const program = await findProgram('temporal');
+  const address = `${LOOPBACK}:${port}`;
+  if (await isListening({ host: LOOPBACK, port })) {
+    throw new Trouble('needs-person', {
+      reason: 'PortInUse',
+      message: `Temporal cannot start, because something else listens on ${address}.`,
+      remedy: 'Choose another port with --embedded-port.',
+    });
+  }
+  const uiPort = ui ? await freePort(port + 1000) : undefined;
+  const args = [
+    ...START_DEV,
+    `--ip=${LOOPBACK}`,
+    `--port=${port}`,
+    uiPort ? `--ui-port=${uiPort}` : '--headless',
+    ...(database ? [`--db-filename=${database}`] : []),
+    ...Object.entries({ ...DYNAMIC_CONFIG, ...dynamicConfig }).map(
+      ([key, value]) => `--dynamic-config-value=${key}=${JSON.stringify(value)}`,
+    ),
+  ];
+
+  // Detached, so that Ctrl-C reaches only us, and the worker can say goodbye to a server that is still there.
+  const child = spawn('/bin/sh', ['-c', TETHER, 'sh', program, ...args], {
+    detached: true,
+    stdio: ['pipe', 'ignore', 'pipe'],
+  });
+  let output = '';
+  child.stderr.on('data', (chunk) => {
+    output = (output + String(chunk)).slice(-2000);
+  });
+  const exited = once(child, 'close').then(() => output.trim().split('\n').at(-1) || 'it gave no reason');
+  const stop = async (signal: NodeJS.Signals = 'SIGTERM') => {
+    child.kill(signal);
+    const impatience = setTimeout(() => child.kill('SIGKILL'), STOP_TIMEOUT_MS);
+    await exited;
+    clearTimeout(impatience);
+  };
+
+  const deadline = Date.now() + START_TIMEOUT_MS;
+  while (!(await isServing(port))) {
+    if (child.exitCode !== null || child.signalCode !== null || Date.now() > deadline) {
+      await stop('SIGKILL');
+      throw new Error(`Temporal did not start on ${address}: ${await exited}`);
+    }
+    await sleep(50);
+  }
+  const uiUrl = uiPort ? `http://${LOOPBACK}:${uiPort}` : undefined;
+  return { address, uiUrl, exited, stop, [Symbol.asyncDispose]: () => stop() };
+}
+
+async function isServing(port: number): Promise<boolean> {
+  if (!(await isListening({ host: LOOPBACK, port }))) return false;
+  const connection = Connection.lazy({ address: `${LOOPBACK}:${port}`, interceptors: [] });
+  try {
+    const describe = () => connection.workflowService.describeNamespace({ namespace: 'default' });
+    await connection.withDeadline(Date.now() + 5000, describe);
+    return true;
+  } catch {
+    return false;
+  } finally {
+    await connection.close();
+  }
+}

@@ -1,0 +1,47 @@
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { Client, Connection } from '@temporalio/client';
+import { freePort } from '../../src/worker/ports.js';
+import { startTemporalServer } from '../../src/worker/temporal-server.js';
+import { built } from './build.js';
+
+export type TestTemporal = Awaited<ReturnType<typeof startTemporal>>;
+
+/** A real Temporal server, tuned for short timers, on a free port and a database file of its own. */
+export async function startTemporal(options: { ui?: boolean; dynamicConfig?: Record<string, unknown> } = {}) {
+  const directory = await mkdtemp(join(tmpdir(), 'belay-temporal-'));
+  const settings = { ui: false, ...options, port: await freePort(), database: join(directory, 'temporal.db') };
+  let server = await startTemporalServer(settings);
+  const connection = await Connection.connect({
+    address: server.address,
+    channelArgs: { 'grpc.max_reconnect_backoff_ms': 500 },
+  });
+
+  const kill = () => server.stop('SIGKILL');
+  const stop = async () => {
+    await connection.close();
+    await kill();
+    await rm(directory, { recursive: true, force: true });
+  };
+  return {
+    address: server.address,
+    uiUrl: server.uiUrl,
+    client: new Client({ connection }),
+    /** `kill -9`. The database stays, for `restart`. */
+    kill,
+    /** Kills the server if it is up, and starts it again on the same port and database. */
+    async restart({ loseDatabase = false } = {}) {
+      await kill();
+      if (loseDatabase) settings.database = join(await mkdtemp(join(directory, 'again-')), 'temporal.db');
+      server = await startTemporalServer(settings);
+    },
+    stop,
+    [Symbol.asyncDispose]: stop,
+  };
+}
+
+/** The `workflowBundle` option of a Worker: the same bundle that `belay worker` runs. */
+export async function workflowBundle() {
+  return { codePath: await built('workflow-bundle.js') };
+}

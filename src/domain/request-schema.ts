@@ -54,7 +54,8 @@ const maxUnavailable = z.union([
 ]);
 
 export const requestSchema = section({
-  cluster: textLike(/^[^\p{Cc}]{1,200}$/u, expected("a talosconfig context's name, as text"))
+  cluster: textLike(/^.{1,200}$/, expected("a talosconfig context's name, as text"))
+    .refine((name) => !/\p{Cc}/u.test(name), 'This name holds a control character.')
     .optional()
     .describe("A context in the worker's talosconfig."),
   talos: talosSection.optional(),

@@ -1,0 +1,141 @@
+import { isDeepStrictEqual } from 'node:util';
+import { isMapping } from '../domain/request.js';
+import { check } from '../domain/request-problems.js';
+import { expected, structuredSelector } from '../domain/request-values.js';
+import { nearest } from '../domain/spelling.js';
+import type { Translation } from './translation.js';
+
+export const TUPPR_GROUP = 'tuppr.home-operations.com';
+
+const IGNORED = 'TupprFieldIgnored';
+const DIFFERS = 'TupprFieldDiffers';
+
+/** What becomes of one field that is present in a `spec`. */
+type Rule = (file: Translation, path: string, value: unknown) => void;
+
+const becomes =
+  (key: string, difference?: string): Rule =>
+  (file, path) => {
+    file.move(path, key);
+    if (difference) file.warn(DIFFERS, path, difference);
+  };
+
+/** A field that is only honoured at the value that asks for what Belay does anyway, if it has one. */
+const ignored =
+  (why: string, harmless?: boolean): Rule =>
+  (file, path, value) => {
+    if (value !== harmless) file.warn(IGNORED, path, `Ignored. ${why}`);
+  };
+
+const NO_JOBS = 'Belay calls the Talos API itself, with no talosctl Jobs.';
+const HOOK_NAMESPACE =
+  "These Jobs run in the worker's hook namespace, so their ServiceAccounts and Secrets must be there.";
+const ALWAYS_DRAINS = 'A drain always evicts pods with emptyDir volumes or no controller, and leaves DaemonSets alone.';
+
+const SHARED: Record<string, Rule> = {
+  healthChecks: becomes('healthChecks'),
+  'maintenance.windows': becomes('windows'),
+  talosctl: ignored(NO_JOBS),
+};
+
+const TALOS_UPGRADE: Record<string, Rule> = {
+  ...SHARED,
+  'talos.version': becomes('talos.version'),
+  'talos.prePull': ignored('Belay always pulls images before the first cordon.', true),
+  'policy.debug': ignored(NO_JOBS, false),
+  'policy.force': ignored('Belay always checks etcd. Two control planes need allow: [quorum-loss].', false),
+  'policy.nodrain': nodrain,
+  'policy.waitForVolumeDetach': becomes('drain.waitForVolumes'),
+  'policy.placement': ignored(NO_JOBS),
+  'policy.rebootMode': becomes('talos.rebootMode'),
+  'policy.stage': becomes('talos.stage'),
+  'policy.priorityClassName': ignored(NO_JOBS),
+  'policy.timeout': becomes('nodes.timeout'),
+  'policy.drainTimeout': becomes('drain.timeout'),
+  'drain.enabled': ignored('As in tuppr, nodes are drained unless policy.nodrain is set.', true),
+  'drain.disableEviction': ignored('Name the budgets that may be overridden in drain.force.', false),
+  'drain.deleteLocalData': ignored(ALWAYS_DRAINS),
+  'drain.ignoreDaemonSets': ignored(ALWAYS_DRAINS),
+  'drain.force': ignored(ALWAYS_DRAINS),
+  nodeSelector,
+  parallelism,
+  'hooks.pre': becomes('hooks.beforeRun', HOOK_NAMESPACE),
+  'hooks.post': becomes('hooks.afterRun', HOOK_NAMESPACE),
+  silences: becomes('silences'),
+};
+
+const KUBERNETES_UPGRADE: Record<string, Rule> = {
+  ...SHARED,
+  'kubernetes.version': becomes('kubernetes.version'),
+  'kubernetes.imageRepository': becomes('kubernetes.imageRepository'),
+  'kubernetes.endpoint': ignored("The API server's address is a setting of the worker."),
+};
+
+export const TUPPR_KINDS = {
+  TalosUpgrade: { rules: TALOS_UPGRADE, version: 'spec.talos.version' },
+  KubernetesUpgrade: { rules: KUBERNETES_UPGRADE, version: 'spec.kubernetes.version' },
+};
+export type TupprKind = keyof typeof TUPPR_KINDS;
+
+export function translateTuppr(file: Translation, kind: TupprKind): void {
+  const { rules, version } = TUPPR_KINDS[kind];
+  applyRules(file, new Map(Object.entries(rules).map(([path, rule]) => [`spec.${path}`, rule])), 'spec');
+  if (file.get(version) === undefined) file.refuse(version.split('.'), `A ${kind} needs a version.`);
+  const annotations = file.get('metadata.annotations');
+  if (isMapping(annotations) && `${TUPPR_GROUP}/suspend` in annotations) {
+    file.warn(IGNORED, 'metadata.annotations', `${TUPPR_GROUP}/suspend stops tuppr only. Belay has the pause signal.`);
+  }
+}
+
+function applyRules(file: Translation, rules: Map<string, Rule>, path: string): void {
+  const value = file.get(path);
+  if (value === undefined) return;
+  const rule = rules.get(path);
+  if (rule) return rule(file, path, value);
+  if (!isMapping(value)) return file.refuse(path.split('.'), expected('a mapping')(value));
+
+  const below = [...rules.keys()].filter((known) => known.startsWith(`${path}.`));
+  const known = below.map((each) => each.slice(path.length + 1).replace(/\..*/, ''));
+  for (const key of Object.keys(value)) {
+    const guess = nearest(key.replace(/\..*/, ''), known);
+    if (known.includes(key)) applyRules(file, rules, `${path}.${key}`);
+    // A slip could drop a window or a gate, while a field that resembles none may come from a newer tuppr.
+    else if (guess) file.refuse([...path.split('.'), key], `Unknown key. Did you mean ${guess}?`);
+    else file.warn(IGNORED, `${path}.${key}`, 'Ignored. Belay does not know this field.');
+  }
+}
+
+function nodrain(file: Translation, path: string, value: unknown): void {
+  // The field only turns off talosctl's drain. Either of these two makes tuppr drain by itself.
+  const drains = file.get('spec.drain.enabled') === true || file.get('spec.policy.waitForVolumeDetach') === true;
+  file.move(path, 'drain.enabled', typeof value === 'boolean' ? drains || !value : value);
+}
+
+function nodeSelector(file: Translation, path: string, value: unknown): void {
+  const { data, problems } = check(structuredSelector, value);
+  for (const problem of problems) file.refuse([...path.split('.'), ...problem.path], problem.message);
+  if (data !== undefined) file.move(path, 'nodes.selector', data);
+}
+
+function parallelism(file: Translation, path: string, value: unknown): void {
+  file.move(path, 'nodes.maxUnavailable');
+  if (value !== 1) file.warn(DIFFERS, path, 'This applies to workers. Control planes go one at a time.');
+}
+
+/** tuppr's two resources become one run, which has one list of checks, one of windows, and one selector. */
+export function joinTupprKinds(talos: Translation, kubernetes: Translation): void {
+  const checks = [talos, kubernetes].flatMap(({ request }) => request.healthChecks ?? []);
+  const distinct = checks.filter((one, index) => checks.findIndex((other) => isDeepStrictEqual(one, other)) === index);
+  const windowsOf = ({ request }: Translation) => [request.windows ?? []].flat();
+  const [ruling, other] = windowsOf(talos).length > 0 ? [talos, kubernetes] : [kubernetes, talos];
+
+  if (!isDeepStrictEqual(windowsOf(talos), windowsOf(kubernetes))) {
+    const message = 'One run has one set of windows, so these rule both the Talos and the Kubernetes upgrade.';
+    ruling.warn(DIFFERS, 'spec.maintenance.windows', message);
+    delete other.request.windows;
+  }
+  if (talos.get('spec.nodeSelector') !== undefined) {
+    talos.warn(DIFFERS, 'spec.nodeSelector', 'This also limits which kubelets are upgraded.');
+  }
+  if (distinct.length > 0) for (const { request } of [talos, kubernetes]) request.healthChecks = distinct;
+}

@@ -37,6 +37,8 @@ export type Component = StaticPod | 'kube-proxy' | 'kubelet';
 export interface KubernetesNode extends NodeRef {
   /** The new image of each component that is behind on this node, or not yet seen running. */
   images: Partial<Record<Component, string>>;
+  /** The node could not be read, so its repositories are a guess: it is planned again once it answers. */
+  unread?: true;
 }
 
 export interface KubernetesStage {

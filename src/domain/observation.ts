@@ -1,0 +1,58 @@
+import type { Claim } from './claim.js';
+import type { Finding } from './finding.js';
+import type { ConfiguredImage, ImageKey } from './machine-config.js';
+import type { NodeRef, StaticPod } from './plan.js';
+import type { Labels } from './selector.js';
+
+export const STATIC_PODS: readonly StaticPod[] = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
+
+/** What a machine has booted, which is what its next installer must carry over. */
+export interface System {
+  platform: string;
+  secureBoot: boolean;
+  schematic?: string;
+  /** The host of the Image Factory that built the schematic. */
+  factory?: string;
+  extensions: string[];
+}
+
+/** What a node says of itself through the Talos API. */
+export interface ObservedMachine extends System {
+  images: Record<ImageKey, ConfiguredImage>;
+}
+
+export interface ObservedNode extends NodeRef {
+  createdAt: string;
+  labels: Labels;
+  annotations: Labels;
+  ready: boolean;
+  /** From Talos, or from the Node when Talos does not answer. Absent when neither says. */
+  talos?: string;
+  /** The version that the kubelet reports. */
+  kubelet?: string;
+  /** The mirror pods. Only control planes have any. */
+  pods: Partial<Record<StaticPod, { image: string; ready: boolean }>>;
+  claim?: Claim;
+  /** Absent when the node could not be read, and then `unread` says why. */
+  machine?: ObservedMachine;
+  unread?: Finding;
+  /** The name of the machine that answers at this Node's address, when that is not its own. */
+  answersAs?: string;
+}
+
+/** One reading of a cluster: all that the planner knows. */
+export interface Observation {
+  cluster: string;
+  clusterId: string;
+  nodes: ObservedNode[];
+  /** The image of the kube-proxy DaemonSet, which only a manifest sync changes. */
+  proxyImage?: string;
+  etcdLeader?: string;
+  /** The node that the worker runs on. */
+  hostNode?: string;
+}
+
+/** Nodes whose machine has since registered under another name. Planning for them would upgrade it twice. */
+export function ghostsAmong(nodes: ObservedNode[]): ObservedNode[] {
+  return nodes.filter(({ answersAs }) => answersAs && nodes.some(({ name, machine }) => machine && name === answersAs));
+}

@@ -1,0 +1,20 @@
+import type { Finding } from '../finding.js';
+import type { Stage } from '../plan.js';
+
+/** Why a stage cannot be next. */
+export interface Obstacle extends Finding {
+  /** It exists only because a node was skipped, so the stage is left out and nothing is refused. */
+  excused: boolean;
+  /** A Kubernetes hop would bring it closer to clearing. */
+  wantsHop?: boolean;
+}
+
+/** A stage that could come next. */
+export interface Move {
+  stage: Stage;
+  obstacles: Obstacle[];
+  /** Moves the fleet to where the stage leaves it. */
+  apply(): void;
+}
+
+export const LIST_NODES = 'kubectl get nodes -o wide';

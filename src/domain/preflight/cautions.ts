@@ -1,0 +1,59 @@
+import type { Finding } from '../finding.js';
+import { type ObservedNode, STATIC_PODS } from '../observation.js';
+import type { Component, Plan, TalosStep } from '../plan.js';
+import { someOf } from '../planner/wording.js';
+import type { Request } from '../request.js';
+import { hasLifecycleApi } from '../version.js';
+
+/** What the plan will do that its reader may not expect. */
+export function cautions(nodes: ObservedNode[], plan: Plan, request: Request): Finding[] {
+  const steps = plan.stages.flatMap((stage) => (stage.kind === 'talos' ? stage.nodes : []));
+  const rebooting = new Set(steps.map(({ name }) => name));
+  const upgraded = nodes.filter(({ name }) => rebooting.has(name));
+  return [...nodes.flatMap(claimed), ...legacyDrain(steps, nodes, request), ...pinning(upgraded)];
+}
+
+function claimed({ name, address, claim }: ObservedNode): Finding[] {
+  if (!claim?.failed) return [];
+  return [
+    {
+      reason: 'EarlierFailure',
+      message: `An earlier run failed on ${name}: ${claim.failed.message} ${claim.image} is tried again only after retry.`,
+      node: name,
+      remedy: `talosctl -n ${address} dmesg`,
+    },
+  ];
+}
+
+function legacyDrain(steps: TalosStep[], nodes: ObservedNode[], { talos, drain }: Request): Finding[] {
+  const running = new Map(nodes.map(({ name, talos }) => [name, talos]));
+  const isLegacy = steps.some(({ name, version }) => {
+    const from = running.get(name);
+    running.set(name, version);
+    return talos?.api === 'legacy' || (from !== undefined && !hasLifecycleApi(from));
+  });
+  const spared =
+    (nodes.length === 1 && 'Belay does not drain a cluster of one node') ||
+    (!drain.enabled && 'drain.enabled is false') ||
+    (drain.podSelector !== '' && 'drain.podSelector spares some pods');
+  if (!isLegacy || !spared || talos?.stage) return [];
+  const message =
+    `${spared}, but the upgrade call of Talos 1.12 and older drains by itself, and overrides disruption budgets ` +
+    'after 5 minutes. Set talos.stage to upgrade with no drain, at the cost of one more boot.';
+  return [{ reason: 'LegacyDrain', message }];
+}
+
+function pinning(nodes: ObservedNode[]): Finding[] {
+  const groups = new Map<string, string[]>();
+  for (const { name, role, machine } of nodes) {
+    const components: Component[] = role === 'worker' ? ['kubelet'] : [...STATIC_PODS, 'kube-proxy', 'kubelet'];
+    const absent = components.filter((key) => machine && !machine.images[key].image && !machine.images[key].disabled);
+    if (absent.length > 0) groups.set(absent.join(', '), [...(groups.get(absent.join(', ')) ?? []), name]);
+  }
+  return [...groups].map(([components, names]) => ({
+    reason: 'ImagesWillBePinned',
+    message:
+      `The machine config of ${someOf(names)} has no image for ${components}, so a new Talos would change ` +
+      'Kubernetes too. Belay first writes in the images that run now.',
+  }));
+}

@@ -1,0 +1,33 @@
+import { type EtcdReading, judgeEtcd } from '../etcd.js';
+import type { Finding } from '../finding.js';
+import { ghostsAmong, type ObservedNode } from '../observation.js';
+import type { Plan } from '../plan.js';
+
+/**
+ * Whether the cluster is fit to start on. A control plane that is down refuses the plan, unless an earlier run took it
+ * down and left a claim: a new run must be able to adopt that node.
+ */
+export function judgeHealth(observed: ObservedNode[], etcd: EtcdReading[]): Pick<Plan, 'problems' | 'warnings'> {
+  const ghosts = ghostsAmong(observed);
+  const nodes = observed.filter((node) => !ghosts.includes(node));
+  const controlPlanes = nodes.filter(({ role }) => role === 'controlplane');
+  const unread = controlPlanes.flatMap(({ name, unread }) => (unread ? [{ ...unread, node: name }] : []));
+  const faults = [...unread, ...judgeEtcd(etcd).filter((fault) => !unread.some(({ node }) => node === fault.node))];
+  const workers = nodes.filter(({ role }) => role === 'worker').flatMap(unreadWorker);
+  const warnings = [...workers, ...nodes.flatMap(notReady)];
+  return controlPlanes.some(({ claim }) => claim)
+    ? { problems: [], warnings: [...faults, ...warnings] }
+    : { problems: faults, warnings };
+}
+
+function unreadWorker({ name, unread, talos }: ObservedNode): Finding[] {
+  if (!unread || !talos) return [];
+  return [{ ...unread, node: name, message: `${unread.message} A run waits for it until it answers or is skipped.` }];
+}
+
+function notReady({ name, ready, unread }: ObservedNode): Finding[] {
+  if (ready || unread) return [];
+  return [
+    { reason: 'NodeNotReady', message: `${name} is not Ready.`, node: name, remedy: `kubectl describe node ${name}` },
+  ];
+}

@@ -1,6 +1,11 @@
 import { Clusters } from './clusters.js';
+import { healthActivities } from './health.js';
+import { hookActivities } from './hooks.js';
 import { lockActivities } from './lock.js';
+import { notifyActivities } from './notify.js';
 import type { ActivitySettings } from './settings.js';
+import { silenceActivities } from './silences.js';
+import { snapshotActivities } from './snapshot.js';
 
 export { Clusters } from './clusters.js';
 export type { ActivitySettings } from './settings.js';
@@ -9,6 +14,11 @@ export type { ActivitySettings } from './settings.js';
 export function createActivities(settings: ActivitySettings, clusters = new Clusters(settings)) {
   return {
     ...lockActivities(clusters),
+    ...healthActivities(clusters),
+    ...hookActivities(clusters, settings),
+    ...silenceActivities(settings),
+    ...notifyActivities(settings),
+    ...snapshotActivities(clusters, settings),
   };
 }
 

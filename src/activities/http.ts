@@ -1,0 +1,58 @@
+export interface Answer {
+  status: number;
+  body: string;
+}
+
+/** Says what went wrong without the address, which often holds a token. Its message follows the service's name. */
+export class HttpFailure extends Error {
+  override readonly name = 'HttpFailure';
+
+  constructor(
+    message: string,
+    /** Absent when no answer came. */
+    readonly answer?: Answer,
+  ) {
+    super(message);
+  }
+}
+
+export interface JsonCall {
+  method: 'GET' | 'POST' | 'DELETE';
+  url: string;
+  headers?: Record<string, string>;
+  body?: unknown;
+  signal: AbortSignal;
+}
+
+/** Calls a service outside the cluster, and returns a 2xx answer. Anything else is an `HttpFailure`. */
+export async function sendJson({ method, url, headers, body, signal }: JsonCall): Promise<Answer> {
+  let answer: Answer;
+  try {
+    const target = new URL(url);
+    const sent = new Headers({ 'user-agent': 'belay', accept: 'application/json', 'content-type': 'application/json' });
+    if (target.username || target.password) {
+      const credentials = decodeURIComponent(`${target.username}:${target.password}`);
+      sent.set('authorization', `Basic ${Buffer.from(credentials).toString('base64')}`);
+      Object.assign(target, { username: '', password: '' });
+    }
+    for (const [name, value] of Object.entries(headers ?? {})) sent.set(name, value);
+    // A redirect would carry the headers to another host, or turn a POST into a GET that seems to succeed.
+    const response = await fetch(target, {
+      method,
+      headers: sent,
+      body: JSON.stringify(body),
+      signal,
+      redirect: 'manual',
+    });
+    answer = { status: response.status, body: await response.text() };
+  } catch (error) {
+    throw new HttpFailure(signal.aborted ? 'did not answer in time' : `could not be reached (${codeOf(error)})`);
+  }
+  if (answer.status >= 300) throw new HttpFailure(`answered ${answer.status}`, answer);
+  return answer;
+}
+
+function codeOf(error: unknown): string {
+  if (!(error instanceof Error)) return 'the request failed';
+  return 'code' in error ? String(error.code) : codeOf(error.cause);
+}

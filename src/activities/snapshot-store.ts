@@ -1,0 +1,87 @@
+import { createHash, randomUUID } from 'node:crypto';
+import { mkdir, open, readdir, rename, rm, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+
+const SNAPSHOT = /^etcd-\d{8}T\d{9}Z-.+\.snapshot$/;
+const PARTIAL = /^\.[0-9a-f-]{36}\.partial$/;
+const SHA256_BYTES = 32;
+
+export class SnapshotCorrupt extends Error {
+  override readonly name = 'SnapshotCorrupt';
+}
+
+/** One cluster's etcd snapshots. They hold every Secret, so only the worker's user may read them. */
+export class SnapshotStore {
+  readonly directory: string;
+
+  constructor(root: string, cluster: string) {
+    this.directory = join(root, fileName(cluster));
+  }
+
+  async has(run: string): Promise<boolean> {
+    return (await this.#list(SNAPSHOT)).some((name) => name.endsWith(suffixOf(run)));
+  }
+
+  /** A file has a snapshot's name only once it is whole, checked and on the disk. */
+  async save(run: string, chunks: AsyncIterable<Uint8Array>): Promise<string> {
+    await this.#remove(await this.#list(PARTIAL));
+    const partial = join(this.directory, `.${randomUUID()}.partial`);
+    const path = join(this.directory, `etcd-${new Date().toISOString().replace(/[-:.]/g, '')}${suffixOf(run)}`);
+    try {
+      await writeFile(partial, verified(chunks), { mode: 0o600, flag: 'wx' });
+      await sync(partial);
+      await rename(partial, path);
+      await sync(this.directory);
+      return path;
+    } finally {
+      await rm(partial, { force: true });
+    }
+  }
+
+  /** Keeps the snapshot of `run`, and the newest of the others up to `keep` in all. Other files are left alone. */
+  async prune(keep: number, run: string): Promise<void> {
+    const others = (await this.#list(SNAPSHOT)).filter((name) => !name.endsWith(suffixOf(run)));
+    await this.#remove(
+      others
+        .sort()
+        .reverse()
+        .slice(Math.max(keep - 1, 0)),
+    );
+  }
+
+  async #list(pattern: RegExp): Promise<string[]> {
+    await mkdir(this.directory, { recursive: true, mode: 0o700 });
+    return (await readdir(this.directory)).filter((name) => pattern.test(name));
+  }
+
+  async #remove(names: string[]): Promise<void> {
+    await Promise.all(names.map((name) => rm(join(this.directory, name), { force: true })));
+  }
+}
+
+/** Passes a snapshot on, and throws at its end unless its last 32 bytes are the SHA-256 of the rest. */
+async function* verified(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+  const hash = createHash('sha256');
+  let trailer = Buffer.alloc(0);
+  for await (const chunk of chunks) {
+    const pending = Buffer.concat([trailer, chunk]);
+    hash.update(pending.subarray(0, -SHA256_BYTES));
+    trailer = pending.subarray(-SHA256_BYTES);
+    yield chunk;
+  }
+  if (!hash.digest().equals(trailer)) throw new SnapshotCorrupt();
+}
+
+async function sync(path: string): Promise<void> {
+  const handle = await open(path);
+  await handle.sync().finally(() => handle.close());
+}
+
+function suffixOf(run: string): string {
+  return `-${fileName(run)}.snapshot`;
+}
+
+/** A context's name can hold slashes and dots. */
+function fileName(text: string): string {
+  return encodeURIComponent(text).replace(/^\./, '%2E');
+}

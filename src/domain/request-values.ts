@@ -43,9 +43,8 @@ export function expected(what: string): (input: unknown) => string {
 }
 
 const NUMBER = '(0|[1-9]\\d{0,3})';
-const VERSION = new RegExp(
-  `^[vV]?${NUMBER}\\.${NUMBER}\\.${NUMBER}(-[0-9A-Za-z-]{1,32}(\\.[0-9A-Za-z-]{1,32}){0,4})?$`,
-);
+const WORD = `(${NUMBER}|\\d{0,16}[A-Za-z-][0-9A-Za-z-]{0,32})`;
+const VERSION = new RegExp(`^[vV]?${NUMBER}\\.${NUMBER}\\.${NUMBER}(-${WORD}(\\.${WORD}){0,4})?$`);
 const IMAGE_ID = /^(\d{3,}|ami-\w+|(sha256:)?[0-9a-f]{12,}|[0-9a-f-]{36})$|\.(iso|img|raw|qcow2|ova|xz|zst)$/i;
 
 export function normalVersion(text: string): string {

@@ -6,9 +6,11 @@ import {
   isScalar,
   isSeq,
   LineCounter,
+  type Pair,
   parseAllDocuments,
   visit,
   type YAMLError,
+  type YAMLMap,
 } from 'yaml';
 import type { KeyPath } from '../domain/request-problems.js';
 import { quote } from '../domain/spelling.js';
@@ -44,8 +46,8 @@ export function parseDocuments(name: string, text: string, { secret = false } = 
 
   return documents.flatMap((document) => {
     const [error] = [...document.errors, ...document.warnings.filter(({ code }) => code === 'TAG_RESOLVE_FAILED')];
-    if (error) throw fault(error.pos[0], `Not valid YAML or JSON: ${secret ? codeInWords(error) : error.message}.`);
-    checkKeysAndAliases(document, fault, secret ? () => 'here' : quote);
+    if (error) throw fault(error.pos[0], explain(error, text, secret));
+    checkKeysAndAliases(document, fault, secret);
     const start = document.contents?.range[0] ?? 0;
     let value: unknown;
     try {
@@ -58,29 +60,34 @@ export function parseDocuments(name: string, text: string, { secret = false } = 
   });
 }
 
-function codeInWords({ code }: YAMLError): string {
-  return code.toLowerCase().replaceAll('_', ' ');
+const UNQUOTED_STAR = 'Text that starts with * needs quotes, unless it is an alias of an earlier &anchor.';
+
+function explain({ code, message, pos: [offset] }: YAMLError, text: string, secret: boolean): string {
+  if (code === 'TAG_RESOLVE_FAILED') return 'Text that starts with ! needs quotes.';
+  const line = text.slice(text.lastIndexOf('\n', offset) + 1, offset + 1);
+  if (line.includes(': *')) return UNQUOTED_STAR;
+  return `Not valid YAML or JSON: ${secret ? code.toLowerCase().replaceAll('_', ' ') : message.slice(0, 200)}.`;
 }
 
 function checkKeysAndAliases(
   document: Document,
   fault: (offset: number, message: string) => Error,
-  named: (text: string) => string,
+  secret: boolean,
 ): void {
   let aliases = 0;
   visit(document, {
     Alias(_, alias) {
       const offset = alias.range?.[0] ?? 0;
       if (++aliases > MAX_ALIASES) throw fault(offset, `A document may use up to ${MAX_ALIASES} aliases.`);
-      if (alias.resolve(document)) return;
-      throw fault(offset, `The alias ${named(alias.source)} has no anchor. Put text that starts with * in quotes.`);
+      if (!alias.resolve(document)) throw fault(offset, UNQUOTED_STAR);
     },
     Map(_, map) {
       const seen = new Set<string>();
       for (const { key } of map.items) {
         if (!isScalar(key) || key.source === '<<') continue;
         const word = String(key.value);
-        if (seen.has(word)) throw fault(key.range?.[0] ?? 0, `The key ${named(word)} is given twice.`);
+        if (seen.has(word))
+          throw fault(key.range?.[0] ?? 0, `The key ${secret ? 'here' : quote(word)} is given twice.`);
         seen.add(word);
       }
     },
@@ -92,11 +99,20 @@ function offsetOf(document: Document, path: KeyPath): number | undefined {
   let offset: number | undefined;
   for (const step of path) {
     if (isAlias(node)) node = node.resolve(document);
-    const pair = isMap(node) ? node.items.find(({ key }) => isScalar(key) && String(key.value) === step) : undefined;
+    const pair = isMap(node) ? pairsOf(node).get(step) : undefined;
     node = isSeq(node) && typeof step === 'number' ? node.items[step] : pair?.value;
     const written = pair?.key ?? node;
     if (!isNode(written)) break;
     offset = written.range?.[0];
   }
   return offset;
+}
+
+/** A search for each key would make a mapping of many unknown keys take minutes to refuse. */
+const indexes = new WeakMap<YAMLMap, Map<PropertyKey, Pair>>();
+
+function pairsOf(map: YAMLMap): Map<PropertyKey, Pair> {
+  const index = indexes.get(map) ?? new Map(map.items.map((pair) => [String(pair.key), pair]));
+  indexes.set(map, index);
+  return index;
 }

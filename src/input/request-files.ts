@@ -103,8 +103,8 @@ function translate(document: SourceDocument): Layer {
     translateKsail(file);
     return { format: 'ksail', file };
   }
-  if (group === TUPPR_GROUP) {
-    file.refuse(['kind'], 'Expected TalosUpgrade or KubernetesUpgrade.');
+  if (group === TUPPR_GROUP || group === KSAIL_GROUP) {
+    file.refuse(['kind'], `Expected ${group === KSAIL_GROUP ? 'Cluster' : 'TalosUpgrade or KubernetesUpgrade'}.`);
   } else if (group !== undefined && kind !== undefined && !('talos' in value || 'kubernetes' in value)) {
     file.warn('DocumentIgnored', 'kind', `Ignored. ${show(kind)} does not describe an upgrade.`);
     return { format: 'unrelated', file };

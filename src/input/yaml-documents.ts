@@ -64,8 +64,10 @@ const UNQUOTED_STAR = 'Text that starts with * needs quotes, unless it is an ali
 
 function explain({ code, message, pos: [offset] }: YAMLError, text: string, secret: boolean): string {
   if (code === 'TAG_RESOLVE_FAILED') return 'Text that starts with ! needs quotes.';
-  const line = text.slice(text.lastIndexOf('\n', offset) + 1, offset + 1);
-  if (line.includes(': *')) return UNQUOTED_STAR;
+  const [line = ''] = text.slice(text.lastIndexOf('\n', offset) + 1).split('\n', 1);
+  if (/^[\s-]*\w+: \*/.test(line)) return UNQUOTED_STAR;
+  if (line.startsWith('```')) return 'This is the fence of a Markdown code block. Remove it, and the closing one.';
+  if (line.includes('\u00A0')) return 'This line has a no-break space, as text copied from a web page can. Retype it.';
   return `Not valid YAML or JSON: ${secret ? code.toLowerCase().replaceAll('_', ' ') : message.slice(0, 200)}.`;
 }
 

@@ -74,6 +74,8 @@ describe('request files', () => {
     ['tabs', 'nodes:\n\tsoak: 1m', 'request.yaml:2: Not valid YAML or JSON: Tabs are not allowed'],
     ['an unquoted cron line', 'windows:\n  - start: */5 * * * *', 'request.yaml:2: Text that starts with *'],
     ['an unquoted negation', 'nodes:\n  selector: !gpu', 'request.yaml:2: Text that starts with !'],
+    ['a no-break space', 'nodes:\n  soak:\u00A01m\n  timeout: 5m', 'request.yaml:2: This line has a no-break space'],
+    ['a Markdown fence', '```yaml\ntalos: v1.13.9\n```', 'request.yaml:1: This is the fence of a Markdown code block.'],
     ['a list', '- talos: v1.13.9', 'Expected a mapping, but found a list.'],
     ['another encoding', Buffer.from('talos: v1.13.9\n# café', 'latin1'), 'request.yaml:2: This is not UTF-8 text.'],
     ['more than 1 MiB', `# ${'x'.repeat(1024 * 1024)}`, 'larger than the limit of 1 MiB'],

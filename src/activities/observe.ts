@@ -3,9 +3,11 @@ import { z } from 'zod';
 import type { Claim } from '../domain/claim.js';
 import { type EtcdReading, etcdLeader } from '../domain/etcd.js';
 import { type Finding, Trouble } from '../domain/finding.js';
-import { readImages } from '../domain/machine-config.js';
+import { isSameConfig, readImages } from '../domain/machine-config.js';
 import { type Observation, type ObservedNode, STATIC_PODS, type System } from '../domain/observation.js';
-import { type Arguments, readArguments } from '../domain/preflight/arguments.js';
+import type { Plan, PreflightScope } from '../domain/plan.js';
+import { readArguments } from '../domain/preflight/arguments.js';
+import type { Request } from '../domain/request.js';
 import { parseVersion } from '../domain/version.js';
 import type { Kubernetes } from '../kubernetes/client.js';
 import { unlessAbsent } from '../kubernetes/errors.js';
@@ -16,7 +18,7 @@ import type { Cluster } from './clusters.js';
 import { readEtcdMembers } from './etcd.js';
 
 /** Nodes read at once. It also bounds the number of machine configs in memory. */
-export const CONCURRENCY = 24;
+const CONCURRENCY = 24;
 
 /** Talos lists these among the extensions, though they are only notes on the image. */
 const NOT_EXTENSIONS = new Set(['schematic', 'modules.dep', 'embedded-config']);
@@ -26,16 +28,19 @@ export interface Reading {
   observation: Observation;
   clusterNodes: ClusterNode[];
   etcd: EtcdReading[];
-  /** By node. Filled only on request, as it takes a second pass over each machine config. */
-  arguments: Map<string, Arguments>;
   unreadableClaims: Finding[];
 }
 
+/** What preflight is given. */
+export interface Subject {
+  cluster: Cluster;
+  reading: Reading;
+  plan: Plan;
+  request: Request;
+}
+
 /** Reads every node. One that does not answer is noted as such. It throws only when Kubernetes cannot be read. */
-export async function observe(
-  cluster: Cluster,
-  options: { hostNode: string | undefined; withArguments: boolean },
-): Promise<Reading> {
+export async function observe(cluster: Cluster, scope: PreflightScope, hostNode: string | undefined): Promise<Reading> {
   const [{ nodes: clusterNodes }, pods, proxyImage] = await Promise.all([
     listNodes(cluster.kubernetes),
     listMirrorPods(cluster.kubernetes),
@@ -43,12 +48,10 @@ export async function observe(
   ]);
   const controlPlanes = clusterNodes.filter(({ role }) => role === 'controlplane');
   cluster.addControlPlanes(controlPlanes.flatMap(({ address }) => address || []));
-  const args = new Map<string, Arguments>();
   const unreadableClaims: Finding[] = [];
 
   const observeNode = async (node: ClusterNode): Promise<ObservedNode> => {
     const { name, createdAt, labels, annotations, ready } = node;
-    const onConfig = (config: string) => options.withArguments && args.set(name, readArguments(config));
     return {
       ...refOf(node),
       createdAt,
@@ -59,7 +62,7 @@ export async function observe(
       kubelet: parseVersion(node.kubelet),
       pods: pods.get(name) ?? {},
       claim: readClaim(node, unreadableClaims),
-      ...(await readMachine(cluster, node, onConfig).catch(asUnread)),
+      ...(await readMachine(cluster, node, scope).catch(asUnread)),
     };
   };
   // The nodes that may be down go first, so that their deadlines run while the others are read.
@@ -71,25 +74,21 @@ export async function observe(
   nodes.sort((a, b) => (a.name < b.name ? -1 : 1));
 
   const { name, id } = cluster;
-  const { hostNode } = options;
   const renamed = new Set(nodes.filter(({ answersAs }) => answersAs).map((node) => node.name));
   const members = etcd.filter(({ node }) => !renamed.has(node.name));
   const observation = { cluster: name, clusterId: id, nodes, proxyImage, etcdLeader: etcdLeader(members), hostNode };
-  return { observation, clusterNodes, etcd: members, arguments: args, unreadableClaims };
+  return { observation, clusterNodes, etcd: members, unreadableClaims };
 }
 
-async function readMachine(
-  cluster: Cluster,
-  node: ClusterNode,
-  onConfig: (config: string) => void,
-): Promise<Partial<ObservedNode>> {
+async function readMachine(cluster: Cluster, node: ClusterNode, scope: PreflightScope): Promise<Partial<ObservedNode>> {
   const machine = cluster.machine(node);
   // Asked alone, so that a dead node costs one call.
   const talos = parseVersion(await machine.version());
-  const [system, named, config] = await Promise.all([
+  const [system, named, config, saved] = await Promise.all([
     readSystem(machine),
     machine.get(Nodename, 'nodename'),
     machine.config('v1alpha1'),
+    scope === 'full' ? machine.config('persistent') : undefined,
   ]);
   if (!talos || !system || !config) {
     const remedy = `talosctl -n ${node.address} dmesg`;
@@ -104,9 +103,15 @@ async function readMachine(
     const unread = { reason: 'NodeRenamed', message, remedy: `talosctl -n ${node.address} get nodename` };
     return { answersAs: named.nodename, unread };
   }
-  const images = readImages(config.text);
-  onConfig(config.text);
-  return { talos, machine: { ...system, images } };
+  return {
+    talos,
+    machine: {
+      ...system,
+      images: readImages(config.text),
+      hasPendingConfig: saved && !isSameConfig(saved.text, config.text),
+      arguments: scope === 'path' ? undefined : readArguments(config.text),
+    },
+  };
 }
 
 async function readSystem(machine: Machine): Promise<System | undefined> {

@@ -23,8 +23,7 @@ export async function makePlan(
   limits: PlanLimits,
   scope: PreflightScope,
 ): Promise<Planned> {
-  const withArguments = scope !== 'path' && request.kubernetes !== undefined;
-  const reading = await observe(cluster, { hostNode: settings.hostNode, withArguments });
+  const reading = await observe(cluster, scope, settings.hostNode);
   const path = plan(reading.observation, request, limits);
   const checked = await preflight({ cluster, reading, plan: path, request }, scope);
   const unreadableClaims = reading.unreadableClaims.filter(({ node = '' }) => !limits.skipped.includes(node));

@@ -1,19 +1,53 @@
-import type { Plan, PreflightScope } from '../domain/plan.js';
+import { type Finding, Trouble } from '../domain/finding.js';
+import type { PreflightScope, Verdict } from '../domain/plan.js';
 import { cautions } from '../domain/preflight/cautions.js';
+import { drainedBy, forecastDrains } from '../domain/preflight/drain-forecast.js';
 import { judgeHealth } from '../domain/preflight/health.js';
-import type { Request } from '../domain/request.js';
-import type { Cluster } from './clusters.js';
-import type { Reading } from './observe.js';
+import { removedArguments } from '../domain/preflight/removed.js';
+import { evaluateChecks } from './health.js';
+import type { Subject } from './observe.js';
+import { checkApis } from './preflight-apis.js';
+import { listBudgets, listForecastPods } from './preflight-workloads.js';
 
-export interface Subject {
-  cluster: Cluster;
-  reading: Reading;
-  plan: Plan;
-  request: Request;
+/** Everything that can be known beside the path. It only reads. */
+export async function preflight(subject: Subject, scope: PreflightScope): Promise<Required<Verdict>> {
+  const { cluster, reading, plan, request } = subject;
+  const { nodes } = reading.observation;
+  const local: Verdict[] = [{ warnings: cautions(nodes, plan, request) }];
+  const remote: Promise<Verdict>[] = [];
+  if (scope !== 'path') {
+    local.push({ problems: removedArguments(nodes, plan) });
+    remote.push(attempt('removed APIs', checkApis(subject)));
+  }
+  if (scope === 'full') {
+    local.push(judgeHealth(nodes, reading.etcd));
+    remote.push(
+      evaluateChecks(cluster.kubernetes, request.healthChecks).then((warnings) => ({ warnings })),
+      attempt('what the drains would meet', checkDrains(subject)),
+    );
+  }
+  const verdicts = [...local, ...(await Promise.all(remote))];
+  return {
+    problems: verdicts.flatMap(({ problems = [] }) => problems),
+    warnings: verdicts.flatMap(({ warnings = [] }) => warnings),
+  };
 }
 
-export async function preflight({ reading, plan, request }: Subject, scope: PreflightScope) {
-  const { nodes } = reading.observation;
-  const { problems, warnings } = scope === 'full' ? judgeHealth(nodes, reading.etcd) : { problems: [], warnings: [] };
-  return { problems, warnings: [...warnings, ...cautions(nodes, plan, request)] };
+async function checkDrains({ cluster: { kubernetes }, reading, plan, request }: Subject): Promise<Verdict> {
+  const drained = drainedBy(plan, request);
+  if (drained.size === 0) return {};
+  const [pods, budgets] = await Promise.all([listForecastPods(kubernetes), listBudgets(kubernetes)]);
+  return { warnings: forecastDrains({ hosts: reading.clusterNodes, pods, budgets }, drained, request) };
+}
+
+/** A check that cannot be made says so, and does not take the other findings with it. */
+async function attempt(what: string, check: Promise<Verdict>): Promise<Verdict> {
+  try {
+    return await check;
+  } catch (error) {
+    if (!(error instanceof Trouble)) throw error;
+    const message = `Could not check ${what}. ${error.message}`;
+    const warning: Finding = { reason: 'NotChecked', message, remedy: error.finding.remedy };
+    return { warnings: [warning] };
+  }
 }

@@ -102,7 +102,7 @@ function factoryRepository({ factory, platform, secureBoot }: System, schematic:
   return `${factory ?? PUBLIC_FACTORY}/${prefix}installer${secureBoot ? '-secureboot' : ''}/${schematic}`;
 }
 
-/** `vouched` is for an annotation: the name of a self-built installer says little, and someone chose it for this node. */
+/** A self-built installer's name says little, so one that an annotation `vouched` for is trusted. */
 function mismatch(system: System, repository: string, version: string, vouched: boolean): Refusal | undefined {
   const isStock = repository === STOCK_INSTALLER;
   const isSelfBuilt = !isStock && !schematicIn(repository);

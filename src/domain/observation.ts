@@ -2,6 +2,7 @@ import type { Claim } from './claim.js';
 import type { Finding } from './finding.js';
 import type { ConfiguredImage, ImageKey } from './machine-config.js';
 import type { NodeRef, StaticPod } from './plan.js';
+import type { Arguments } from './preflight/arguments.js';
 import type { Labels } from './selector.js';
 
 export const STATIC_PODS: readonly StaticPod[] = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
@@ -19,6 +20,9 @@ export interface System {
 /** What a node says of itself through the Talos API. */
 export interface ObservedMachine extends System {
   images: Record<ImageKey, ConfiguredImage>;
+  /** Read only for preflight, as are `arguments`. */
+  hasPendingConfig?: boolean;
+  arguments?: Arguments;
 }
 
 export interface ObservedNode extends NodeRef {

@@ -73,6 +73,9 @@ export interface Plan {
   warnings: Finding[];
 }
 
+/** What one check adds to a plan. */
+export type Verdict = Partial<Pick<Plan, 'problems' | 'warnings'>>;
+
 /** What a run knows that a reading of the cluster cannot show. */
 export interface PlanLimits {
   /** Nodes that stay at their versions. */

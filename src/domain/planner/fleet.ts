@@ -29,6 +29,8 @@ export interface Part {
   running: string;
   /** It is seen to run `image`. */
   settled: boolean;
+  /** The config has no image for it, and leaves the choice to Talos. */
+  implicit?: boolean;
 }
 
 export interface Fleet {
@@ -36,6 +38,8 @@ export interface Fleet {
   ghosts: ObservedNode[];
   /** The version of the kube-proxy DaemonSet, where Talos manages one. */
   proxy?: string;
+  /** The hop that this run began and has not seen through. */
+  unfinishedHop?: string;
   problems: Finding[];
 }
 
@@ -59,7 +63,7 @@ export function fleetOf(observation: Observation, request: Request, limits: Plan
   });
   const hasProxy = members.some(({ parts }) => parts.some(({ component }) => component === 'kube-proxy'));
   const proxy = hasProxy && observation.proxyImage ? versionOfImage(observation.proxyImage) : undefined;
-  return { members, ghosts, proxy, problems };
+  return { members, ghosts, proxy, unfinishedHop: limits.unfinishedHop, problems };
 }
 
 export function isSkipped({ restraint }: Member): boolean {
@@ -117,8 +121,9 @@ function controlPlaneParts(node: ObservedNode, peers: ObservedNode[], { proxyIma
   if (images ? images['kube-proxy'].disabled : !proxyImage) return pods;
 
   if (node.machine) {
-    const image = node.machine.images['kube-proxy'].image ?? proxyImage ?? assumed('kube-proxy');
-    return [...pods, read('kube-proxy', image, undefined, true)];
+    const { image } = node.machine.images['kube-proxy'];
+    const proxy = read('kube-proxy', image ?? proxyImage ?? assumed('kube-proxy'), undefined, true);
+    return [...pods, typeof proxy === 'object' ? { ...proxy, implicit: !image } : proxy];
   }
   // Its config cannot be seen, and kube-proxy's image comes after the static pods, so it is as far as they are at best.
   const parts = pods.filter((part) => typeof part === 'object');

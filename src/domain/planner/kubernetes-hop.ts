@@ -14,14 +14,12 @@ export interface Course {
   via: string[];
   imageRepository?: string;
   sync: boolean;
-  /** The hop that this run began and has not seen through. */
-  unfinished?: string;
 }
 
 export function courseOf({ kubernetes }: Request, unfinished: string | undefined): Course | undefined {
-  if (!kubernetes) return unfinished ? { goal: unfinished, via: [], sync: false, unfinished } : undefined;
+  if (!kubernetes) return unfinished ? { goal: unfinished, via: [], sync: false } : undefined;
   const { version: goal, via, imageRepository, manifests } = kubernetes;
-  return { goal, via, imageRepository, sync: manifests.sync, unfinished };
+  return { goal, via, imageRepository, sync: manifests.sync };
 }
 
 /** The newest API server's version, which every other component follows. */
@@ -41,33 +39,31 @@ export function nextHop(fleet: Fleet, course: Course): (Move & { resumes: boolea
   const aim = begun ?? course.goal;
   const route = { product: 'kubernetes', goal: aim, via: course.via, shared: head } as const;
 
-  const isDue = (part: Part, version: string) =>
-    version === course.goal
-      ? isBehind(part, course)
-      : compareVersions(part.version, version) < 0 || (part.version === version && !part.settled);
   const stops = fleet.members
     .flatMap(movableParts)
-    .filter((part) => isDue(part, aim))
+    .filter((part) => isDue(part, aim, course))
     // What is configured but does not run yet is seen through first, or it might leap two minors.
     .map(({ version, running }) =>
       minorOf(running) < minorOf(version) ? (oldestOf([version, aim]) ?? aim) : nextStop(version, route),
     )
     // A component above the goal comes down in the last hop.
     .map((stop) => (compareVersions(stop, aim) > 0 ? aim : stop));
-  const owesSync = course.sync && (course.unfinished !== undefined || (fleet.proxy ?? aim) !== aim);
+  const owesSync = course.sync && (fleet.unfinishedHop !== undefined || (fleet.proxy ?? aim) !== aim);
   const to = oldestOf(stops) ?? (owesSync ? aim : undefined);
-  if (!to) return begun && begun !== course.goal ? nextHop(fleet, settle(course)) : undefined;
+  if (!to) return undefined;
 
+  // Stragglers that catch up with an older minor leave the manifests alone, as those follow the control plane.
+  const isWhole = to === course.goal || controlPlaneVersions(fleet).every((other) => compareVersions(other, to) <= 0);
+  const manifests = course.sync && isWhole;
+  // Left to itself, Talos renders kube-proxy at its own default version, which a sync would roll out.
+  const isChanged = (part: Part) => isDue(part, to, course) || (manifests && part.implicit);
   const changes = fleet.members
-    .map((member) => ({ member, parts: movableParts(member).filter((part) => isDue(part, to)) }))
+    .map((member) => ({ member, parts: movableParts(member).filter(isChanged) }))
     .filter(({ parts }) => parts.length > 0);
   const nodes = changes.map(({ member: { node }, parts }): KubernetesNode => {
     const images = Object.fromEntries(parts.map((part) => [part.component, imageAt(to, part, course)]));
     return { name: node.name, role: node.role, address: node.address, images, ...(!node.machine && { unread: true }) };
   });
-  // Stragglers that catch up with an older minor leave the manifests alone, as those follow the control plane.
-  const isWhole = to === course.goal || controlPlaneVersions(fleet).every((other) => compareVersions(other, to) <= 0);
-  const manifests = course.sync && isWhole;
   const movers = changes.map(({ member }) => member);
   return {
     stage: { kind: 'kubernetes', to, nodes: roleFirst('controlplane', nodes), manifests },
@@ -75,25 +71,30 @@ export function nextHop(fleet: Fleet, course: Course): (Move & { resumes: boolea
     obstacles: [...movers.flatMap(lost), ...illegal(to, minorOf(to) > minorOf(head), movers, fleet, course)],
     apply() {
       for (const part of changes.flatMap(({ parts }) => parts)) {
-        Object.assign(part, { image: imageAt(to, part, course), version: to, running: to, settled: true });
+        const image = imageAt(to, part, course);
+        Object.assign(part, { image, version: to, running: to, settled: true, implicit: false });
       }
       if (manifests && fleet.proxy) fleet.proxy = to;
-      if (to === aim) settle(course);
+      if (to === aim) fleet.unfinishedHop = undefined;
     },
   };
 }
 
-function settle(course: Course): Course {
-  course.unfinished = undefined;
-  return course;
+/** Whether a hop to `version` changes this part. Only the last hop brings anything down. */
+function isDue(part: Part, version: string, course: Course): boolean {
+  if (version === course.goal) return isBehind(part, course);
+  return compareVersions(part.version, version) < 0 || (part.version === version && !part.settled);
 }
 
 /** The version at which a half-done hop ends. A new patch of the same minor takes its place. */
-function halfDone(fleet: Fleet, { goal, sync, unfinished }: Course, head: string): string | undefined {
-  const versions = [...controlPlaneVersions(fleet), ...(sync && fleet.proxy ? [fleet.proxy] : [])];
-  if (!unfinished && versions.every((version) => version === head)) return undefined;
-  const begun = newestOf([...versions, unfinished ?? head]) ?? head;
-  return minorOf(begun) < minorOf(goal) ? begun : goal;
+function halfDone(fleet: Fleet, course: Course, head: string): string | undefined {
+  const { unfinishedHop, proxy, members } = fleet;
+  const versions = [...controlPlaneVersions(fleet), ...(course.sync && proxy ? [proxy] : [])];
+  const isOpen =
+    unfinishedHop && (course.sync || members.flatMap(movableParts).some((part) => isDue(part, unfinishedHop, course)));
+  if (!isOpen && versions.every((version) => version === head)) return undefined;
+  const begun = newestOf([...versions, unfinishedHop ?? head]) ?? head;
+  return minorOf(begun) < minorOf(course.goal) ? begun : course.goal;
 }
 
 function imageAt(version: string, part: Part, { imageRepository }: Course): string {
@@ -142,6 +143,7 @@ function talosTooOld({ node, talos, restraint, overrides }: Member, to: string, 
 function kubeletTooOld({ node, parts, restraint }: Member, to: string) {
   const running = restraint && parts.find(({ component }) => component === 'kubelet')?.running;
   if (!running || minorOf(to) - minorOf(running) <= KUBELET_SKEW) return undefined;
-  const message = `The kubelet on ${node.name} stays at ${running}, more than ${KUBELET_SKEW} minors behind Kubernetes ${to}.`;
+  const message =
+    `The kubelet on ${node.name} stays at ${running}, ` + `more than ${KUBELET_SKEW} minors behind Kubernetes ${to}.`;
   return { reason: 'VersionSkew', message };
 }

@@ -10,7 +10,12 @@ export function cautions(nodes: ObservedNode[], plan: Plan, request: Request): F
   const steps = plan.stages.flatMap((stage) => (stage.kind === 'talos' ? stage.nodes : []));
   const rebooting = new Set(steps.map(({ name }) => name));
   const upgraded = nodes.filter(({ name }) => rebooting.has(name));
-  return [...nodes.flatMap(claimed), ...legacyDrain(steps, nodes, request), ...pinning(upgraded)];
+  return [
+    ...nodes.flatMap(claimed),
+    ...legacyDrain(steps, nodes, request),
+    ...pinning(upgraded),
+    ...pending(nodes, plan),
+  ];
 }
 
 function claimed({ name, address, claim }: ObservedNode): Finding[] {
@@ -18,11 +23,25 @@ function claimed({ name, address, claim }: ObservedNode): Finding[] {
   return [
     {
       reason: 'EarlierFailure',
-      message: `An earlier run failed on ${name}: ${claim.failed.message} ${claim.image} is tried again only after retry.`,
+      message: `An earlier run failed on ${name}: ${claim.failed.message} That image waits for a retry signal.`,
       node: name,
       remedy: `talosctl -n ${address} dmesg`,
     },
   ];
+}
+
+function pending(nodes: ObservedNode[], { stages }: Plan): Finding[] {
+  const touched = new Set(stages.flatMap((stage) => stage.nodes.map(({ name }) => name)));
+  return nodes
+    .filter(({ name, machine }) => machine?.hasPendingConfig && touched.has(name))
+    .map(({ name, address }) => ({
+      reason: 'ConfigPending',
+      message:
+        `${name} has a staged or try-mode machine config. Belay does not apply over one, and a reboot would ` +
+        'switch to the saved config. Apply the one that you mean to keep.',
+      node: name,
+      remedy: `talosctl -n ${address} get machineconfig -o yaml`,
+    }));
 }
 
 function legacyDrain(steps: TalosStep[], nodes: ObservedNode[], { talos, drain }: Request): Finding[] {

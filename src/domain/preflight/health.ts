@@ -1,13 +1,13 @@
 import { type EtcdReading, judgeEtcd } from '../etcd.js';
 import type { Finding } from '../finding.js';
 import { ghostsAmong, type ObservedNode } from '../observation.js';
-import type { Plan } from '../plan.js';
+import type { Verdict } from '../plan.js';
 
 /**
  * Whether the cluster is fit to start on. A control plane that is down refuses the plan, unless an earlier run took it
  * down and left a claim: a new run must be able to adopt that node.
  */
-export function judgeHealth(observed: ObservedNode[], etcd: EtcdReading[]): Pick<Plan, 'problems' | 'warnings'> {
+export function judgeHealth(observed: ObservedNode[], etcd: EtcdReading[]): Verdict {
   const ghosts = ghostsAmong(observed);
   const nodes = observed.filter((node) => !ghosts.includes(node));
   const controlPlanes = nodes.filter(({ role }) => role === 'controlplane');
@@ -16,7 +16,7 @@ export function judgeHealth(observed: ObservedNode[], etcd: EtcdReading[]): Pick
   const workers = nodes.filter(({ role }) => role === 'worker').flatMap(unreadWorker);
   const warnings = [...workers, ...nodes.flatMap(notReady)];
   return controlPlanes.some(({ claim }) => claim)
-    ? { problems: [], warnings: [...faults, ...warnings] }
+    ? { warnings: [...faults, ...warnings] }
     : { problems: faults, warnings };
 }
 

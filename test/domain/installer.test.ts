@@ -1,0 +1,129 @@
+import { describe, expect, it } from 'vitest';
+import { chooseInstaller, EMPTY_SCHEMATIC } from '../../src/domain/installer.js';
+import type { System } from '../../src/domain/observation.js';
+import { readOverrides } from '../../src/domain/overrides.js';
+
+const [OWN, OTHER] = ['a'.repeat(64), 'b'.repeat(64)];
+const STOCK = 'ghcr.io/siderolabs/installer';
+const FACTORY = 'factory.talos.dev';
+const TUPPR = 'tuppr.home-operations.com';
+
+interface Case extends Partial<System> {
+  configured?: string;
+  request?: { image?: string; schematic?: string };
+  annotations?: Record<string, string>;
+  to?: string;
+}
+
+function choose({ configured, request = {}, annotations = {}, to = 'v1.13.9', ...system }: Case) {
+  const { overrides } = readOverrides({ name: 'w', annotations });
+  const running = { platform: 'metal', secureBoot: false, extensions: [], ...system };
+  return chooseInstaller(running, configured && `${configured}:v1.9.0`, { request, overrides }, to);
+}
+
+const custom = { schematic: OWN, extensions: ['zfs'] };
+
+describe("a node's installer", () => {
+  it.each<[string, Case, string]>([
+    ['stays the stock one on a stock node', { configured: STOCK }, STOCK],
+    [
+      'follows the running schematic, not a stock config (I1)',
+      { ...custom, configured: STOCK },
+      `${FACTORY}/metal-installer/${OWN}`,
+    ],
+    [
+      'follows the schematic and platform with no config (I1)',
+      { ...custom, platform: 'nocloud' },
+      `${FACTORY}/nocloud-installer/${OWN}`,
+    ],
+    [
+      'comes from the factory that built the schematic',
+      { ...custom, factory: 'f.example:8443' },
+      `f.example:8443/metal-installer/${OWN}`,
+    ],
+    ['keeps Secure Boot (I2)', { ...custom, secureBoot: true }, `${FACTORY}/metal-installer-secureboot/${OWN}`],
+    [
+      'keeps Secure Boot at a private factory (I2)',
+      { ...custom, secureBoot: true, configured: `f.example/installer/${OWN}` },
+      `f.example/installer-secureboot/${OWN}`,
+    ],
+    [
+      'changes only the tag of a private copy (I3)',
+      { ...custom, configured: `registry.example:5000/talos/${OWN}` },
+      `registry.example:5000/talos/${OWN}`,
+    ],
+    [
+      'keeps a mirror of the stock installer',
+      { configured: 'registry.example/installer' },
+      'registry.example/installer',
+    ],
+    [
+      "uses the factory's empty schematic for 1.14 (I6)",
+      { configured: STOCK, to: 'v1.14.0' },
+      `${FACTORY}/metal-installer/${EMPTY_SCHEMATIC}`,
+    ],
+    ['names no platform before 1.10', { ...custom, to: 'v1.9.6' }, `${FACTORY}/installer/${OWN}`],
+    [
+      'takes a requested schematic',
+      { ...custom, request: { schematic: OTHER } },
+      `${FACTORY}/metal-installer/${OTHER}`,
+    ],
+    [
+      'takes a requested repository',
+      { request: { image: 'registry.example:5000/installer' } },
+      'registry.example:5000/installer',
+    ],
+    [
+      'takes the annotation over the request',
+      { request: { image: STOCK }, annotations: { 'talos-belay/image': 'a.example/own' } },
+      'a.example/own',
+    ],
+    [
+      "joins tuppr's factory-url and the running schematic",
+      { ...custom, annotations: { [`${TUPPR}/factory-url`]: 'f.example/installer/' } },
+      `f.example/installer/${OWN}`,
+    ],
+    [
+      "takes tuppr's schematic",
+      { ...custom, annotations: { [`${TUPPR}/factory-url`]: 'f.example/installer', [`${TUPPR}/schematic`]: OTHER } },
+      `f.example/installer/${OTHER}`,
+    ],
+  ])('%s', (_, state, repository) => {
+    expect(choose(state)).toEqual({
+      ok: true,
+      image: `${repository}:${state.to ?? 'v1.13.9'}`,
+      schematic: /[0-9a-f]{64}$/.exec(repository)?.[0],
+    });
+  });
+
+  it.each<[string, Case, string]>([
+    [
+      'a plain image for Secure Boot (I2)',
+      { secureBoot: true, request: { image: `${FACTORY}/metal-installer/${OWN}` } },
+      'WrongInstallerFlavour',
+    ],
+    [
+      'a Secure Boot image for a plain node (I2)',
+      { request: { image: `${FACTORY}/installer-secureboot/${OWN}` } },
+      'WrongInstallerFlavour',
+    ],
+    ['the stock image for a node with extensions', { ...custom, request: { image: STOCK } }, 'ExtensionsWouldBeLost'],
+    ['the stock image for 1.14 (I6)', { request: { image: STOCK }, to: 'v1.14.0' }, 'InstallerNotPublished'],
+    ['to guess at extensions from no schematic', { extensions: ['zfs'], configured: STOCK }, 'InstallerUnknown'],
+    [
+      'a private image that may lack the schematic',
+      { ...custom, configured: 'registry.example/installer' },
+      'InstallerUnknown',
+    ],
+    ['two schematics', { request: { image: `a.example/talos/${OWN}`, schematic: OTHER } }, 'InstallerUnknown'],
+  ])('refuses %s', (_, state, reason) => {
+    expect(choose(state)).toMatchObject({ ok: false, reason });
+  });
+
+  it('keeps the running schematic when the config names another, and says so', () => {
+    expect(choose({ ...custom, configured: `${FACTORY}/metal-installer/${OTHER}` })).toMatchObject({
+      schematic: OWN,
+      caution: expect.stringContaining(OTHER),
+    });
+  });
+});

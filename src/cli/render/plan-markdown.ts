@@ -1,0 +1,54 @@
+import type { Finding } from '../../domain/finding.js';
+import type { Plan } from '../../domain/plan.js';
+import { type Outline, outlineOf } from './plan-outline.js';
+import { plainLine } from './text.js';
+
+/** GitHub refuses a comment of more than 65,536 characters, which the nodes of a large cluster would fill. */
+const MAX_ROWS = 30;
+
+/** The plan for a pull-request comment, with the verdict first. */
+export function renderPlanMarkdown(plan: Plan): string {
+  const { title, stages, verdict } = outlineOf(plan);
+  return [
+    `## ${text(title)}`,
+    `**${verdict}**`,
+    ...section('Problems', plan.problems),
+    ...stages.flatMap(stage),
+    ...section('Warnings', plan.warnings),
+  ].join('\n\n');
+}
+
+function stage({ title, columns, rows, note }: Outline['stages'][number]): string[] {
+  const line = (cells: string[]) => `| ${cells.join(' | ')} |`;
+  // A table ends a cell at a bar even inside a code span.
+  const cell = (value: string) => code(value).replaceAll('|', '\\|');
+  const body = rows.slice(0, MAX_ROWS).map((row) => line(row.map(cell)));
+  return [
+    `### ${title}`,
+    rows.length > 0 ? [line(columns), line(columns.map(() => '---')), ...body].join('\n') : '',
+    rows.length > MAX_ROWS ? `And ${rows.length - MAX_ROWS} more nodes.` : '',
+    (note ? note.split('\n') : []).map((item) => `- ${text(item)}`).join('\n'),
+  ].filter(Boolean);
+}
+
+function section(heading: string, findings: Finding[]): string[] {
+  const items = findings.map(
+    ({ reason, message, remedy }) => `- **${text(reason)}**: ${text(message)}${remedy ? `<br>${code(remedy)}` : ''}`,
+  );
+  return items.length > 0 ? [`### ${heading}`, items.join('\n')] : [];
+}
+
+/** Escapes markup. Mentions, issue numbers and URLs act even when escaped, so those words become code. */
+function text(value: string): string {
+  return plainLine(value)
+    .split(' ')
+    .map((word) => (/[@#]|:\/\/|www\./i.test(word) ? code(word) : word.replace(/[\\`*_[\]<>|~&$]/g, '\\$&')))
+    .join(' ');
+}
+
+function code(value: string): string {
+  const line = plainLine(value);
+  const longest = Math.max(0, ...(line.match(/`+/g) ?? []).map((run) => run.length));
+  const [fence, pad] = ['`'.repeat(longest + 1), longest > 0 ? ' ' : ''];
+  return fence + pad + line + pad + fence;
+}

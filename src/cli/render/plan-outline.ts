@@ -1,0 +1,57 @@
+import type { KubernetesNode, Plan, Stage } from '../../domain/plan.js';
+
+/** A plan as headings and rows, for the terminal and for Markdown alike. Nothing in it is escaped yet. */
+export interface Outline {
+  title: string;
+  stages: { title: string; columns: string[]; rows: string[][]; note?: string }[];
+  verdict: string;
+}
+
+export function outlineOf(plan: Plan): Outline {
+  const { talos, kubernetes } = plan.target;
+  const target = [talos && `Talos ${talos}`, kubernetes && `Kubernetes ${kubernetes}`].filter(Boolean).join(', ');
+  const running = new Map(plan.nodes.map((node) => [node.name, node.talos]));
+  const stages = plan.stages.map((stage, index) => {
+    const title = `${index + 1}. ${stage.kind === 'talos' ? 'Talos' : 'Kubernetes'} ${stage.to}`;
+    if (stage.kind === 'kubernetes') {
+      const rows = stage.nodes.map((node) => [node.name, node.role, componentsOf(node)]);
+      return { title, columns: ['Node', 'Role', 'Components'], rows, note: noteOn(stage) };
+    }
+    const rows = stage.nodes.map(({ name, role, version, image }) => {
+      const from = running.get(name) ?? '';
+      running.set(name, version);
+      return [name, role, from, image ?? 'chosen once the node answers'];
+    });
+    return { title: `${title}: ${count(rows.length, 'reboot')}`, columns: ['Node', 'Role', 'From', 'Installer'], rows };
+  });
+  return {
+    title: `Plan for ${plan.cluster} (${count(plan.nodes.length, 'node')}): ${target}`,
+    stages,
+    verdict: verdictOf(plan),
+  };
+}
+
+function componentsOf({ images }: KubernetesNode): string {
+  return Object.keys(images).join(', ');
+}
+
+function noteOn({ nodes, manifests }: Extract<Stage, { kind: 'kubernetes' }>): string {
+  const images = new Set(nodes.flatMap((node) => Object.values(node.images)));
+  return [...images, ...(manifests ? ['The bootstrap manifests are synced last.'] : [])].join('\n');
+}
+
+function verdictOf({ stages, problems, warnings, leftBehind }: Plan): string {
+  if (problems.length > 0) return `Refused: ${count(problems.length, 'problem')}. Nothing was changed.`;
+  const reboots = stages.reduce((sum, stage) => sum + (stage.kind === 'talos' ? stage.nodes.length : 0), 0);
+  const work = stages.length > 0 ? [count(stages.length, 'stage'), count(reboots, 'reboot')] : ['Nothing to do'];
+  const rest = [
+    leftBehind.length > 0 && `${count(leftBehind.length, 'node')} left behind`,
+    warnings.length > 0 && count(warnings.length, 'warning'),
+  ];
+  const isCurrent = stages.length === 0 && leftBehind.length === 0;
+  return `${isCurrent ? 'Up to date. ' : ''}${[...work, ...rest].filter(Boolean).join(', ')}.`;
+}
+
+function count(number: number, noun: string): string {
+  return `${number} ${noun}${number === 1 ? '' : 's'}`;
+}

@@ -1,0 +1,10 @@
+export type { LabProgram } from './cluster.js';
+export { EMPTY_SCHEMATIC } from './images.js';
+export type { Lab } from './lab.js';
+export type { Rule, Violation } from './referee.js';
+export type { NodeReport, Report } from './report.js';
+export { LabInputError, type NodeInput, parseScenario, readScenario, type ScenarioInput } from './scenario.js';
+export type { TalosconfigOptions, TalosRole } from './secrets.js';
+export { type LabOptions, startLab } from './start.js';
+export type { CallFilter, Interceptor, TalosCall, Verdict } from './talos-api/interceptors.js';
+export type { LabEvent, TimelineEntry } from './timeline.js';

@@ -1,0 +1,78 @@
+import { createHash } from 'node:crypto';
+import { MIRROR_ANNOTATION, podSchema } from '../kubernetes/objects.js';
+import type { Boot } from '../machine/boot.js';
+import type { Running } from '../machine/components.js';
+import { STATIC_PODS, type StaticPodName } from '../machine/config.js';
+import type { Machine } from '../machine/machine.js';
+import { staticPod } from '../machine/static-pods.js';
+import { type ContainerState, POD_IS_GONE, podStatus } from './pod-status.js';
+
+const PODS = '/api/v1/namespaces/kube-system/pods';
+
+function containerState({ state }: Running, isReady: boolean): ContainerState {
+  if (state === 'unpullable') return { kind: 'waiting', reason: 'ImagePullBackOff' };
+  return state === 'crashed' ? { kind: 'waiting', reason: 'CrashLoopBackOff' } : { kind: 'running', isReady };
+}
+
+/** Keeps the API's copies of a control plane's static pods. */
+export class MirrorPods {
+  readonly #published = new Map<StaticPodName, { state: string; uid: string | undefined }>();
+
+  constructor(
+    private readonly machine: Machine,
+    private readonly signal: AbortSignal,
+  ) {
+    if (!machine.etcd) return;
+    machine.cluster.pods.onChange((now, before) => {
+      if (now && !now.metadata.deletionTimestamp) return;
+      for (const [name, { uid }] of this.#published) if (uid === before?.metadata.uid) this.#published.delete(name);
+    });
+  }
+
+  async sync(boot: Boot, nodeUid: string): Promise<void> {
+    for (const name of this.machine.etcd ? STATIC_PODS : []) {
+      const running = boot.components.running.get(name);
+      if (!running && boot.components.desired.get(name)?.enabled) continue;
+      const isReady = boot.components.isPodReady(name);
+      const state = JSON.stringify([boot.id, running, isReady]);
+      if (this.#published.get(name)?.state === state) continue;
+      const uid = await this.#replace(name, running, nodeUid);
+      if (running && uid) {
+        const pod = { ...running, state: containerState(running, isReady), startedAt: new Date().toISOString() };
+        const body = podStatus(uid, [{ name, image: running.spec.image }], pod, this.machine.address);
+        await this.#send('patch', `${this.#path(name)}/status`, body);
+      }
+      this.#published.set(name, { state, uid });
+    }
+  }
+
+  /** Makes the mirror pod match what is running, and returns its UID. */
+  async #replace(name: StaticPodName, running: Running | undefined, nodeUid: string): Promise<string | undefined> {
+    const { nodeName } = this.machine;
+    const pod = running && staticPod(name, running.spec);
+    const hash = createHash('md5').update(JSON.stringify([pod])).digest('hex');
+    const found = podSchema.safeParse((await this.#send('get', this.#path(name), undefined, [404])).body).data?.metadata;
+    if (found?.annotations[MIRROR_ANNOTATION] === hash && !found.deletionTimestamp) return found.uid;
+    if (found) {
+      const options = { gracePeriodSeconds: 0, preconditions: { uid: found.uid } };
+      await this.#send('delete', this.#path(name), options, POD_IS_GONE);
+    }
+    if (!pod) return undefined;
+    const metadata = {
+      ...pod.metadata,
+      name: `${name}-${nodeName}`,
+      annotations: { ...pod.metadata.annotations, [MIRROR_ANNOTATION]: hash },
+      ownerReferences: [{ apiVersion: 'v1', kind: 'Node', name: nodeName, uid: nodeUid, controller: true }],
+    };
+    const created = await this.#send('create', PODS, { ...pod, metadata, spec: { ...pod.spec, nodeName } });
+    return podSchema.parse(created.body).metadata.uid;
+  }
+
+  #path(name: StaticPodName): string {
+    return `${PODS}/${name}-${this.machine.nodeName}`;
+  }
+
+  #send(verb: 'get' | 'create' | 'patch' | 'delete', path: string, body?: object, allow: number[] = []) {
+    return this.machine.cluster.kube.send(verb, path, { body, allow, signal: this.signal });
+  }
+}

@@ -1,0 +1,57 @@
+export type ContainerState =
+  | { kind: 'waiting'; reason: 'ImagePullBackOff' | 'CrashLoopBackOff' }
+  | { kind: 'running'; isReady: boolean }
+  | { kind: 'exited'; code: number };
+
+export interface PodState {
+  state: ContainerState;
+  restarts: number;
+  startedAt: string;
+}
+
+function phaseOf(state: ContainerState): string {
+  if (state.kind === 'exited') return state.code === 0 ? 'Succeeded' : 'Failed';
+  return state.kind === 'waiting' && state.reason === 'ImagePullBackOff' ? 'Pending' : 'Running';
+}
+
+function describe({ state, startedAt }: PodState, now: string): object {
+  if (state.kind === 'waiting') return { waiting: { reason: state.reason } };
+  if (state.kind === 'running') return { running: { startedAt } };
+  const reason = state.code === 0 ? 'Completed' : 'Error';
+  return { terminated: { exitCode: state.code, reason, startedAt, finishedAt: now } };
+}
+
+/** The patch with which a kubelet reports a pod whose containers are all in one state. */
+export function podStatus(uid: string, containers: { name: string; image: string }[], pod: PodState, hostIP: string) {
+  const { state, restarts, startedAt } = pod;
+  const now = new Date().toISOString();
+  const ready = state.kind === 'running' && state.isReady;
+  const condition = (type: string, holds: boolean) => ({
+    type,
+    status: holds ? 'True' : 'False',
+    lastTransitionTime: now,
+  });
+  return {
+    // With the UID, a patch cannot land on a later pod of the same name.
+    metadata: { uid },
+    status: {
+      phase: phaseOf(state),
+      hostIP,
+      hostIPs: [{ ip: hostIP }],
+      startTime: startedAt,
+      conditions: [condition('Initialized', true), condition('ContainersReady', ready), condition('Ready', ready)],
+      containerStatuses: containers.map(({ name, image }) => ({
+        name,
+        image,
+        imageID: image,
+        ready,
+        started: state.kind === 'running',
+        restartCount: restarts,
+        state: describe(pod, now),
+      })),
+    },
+  };
+}
+
+/** The answers that mean that the pod is gone, or that another has taken its name. */
+export const POD_IS_GONE = [404, 409, 422];

@@ -1,0 +1,60 @@
+import { sleep } from '../changes.js';
+import { type System, systemFrom } from '../images.js';
+import { atLeast, hostMismatch } from '../releases.js';
+import { InvalidConfig } from './config.js';
+import type { Machine } from './machine.js';
+
+/** Installers before 1.14 exit with 1, whatever went wrong. */
+const EXIT_CODES = { config: 2, environment: 4, io: 6 };
+
+interface Failure {
+  kind: keyof typeof EXIT_CODES;
+  message: string;
+}
+
+function preflight(machine: Machine, target: System): Failure | undefined {
+  const mismatch = hostMismatch(machine.system.talos, target.talos);
+  if (mismatch) return { kind: 'environment', message: `pre-flight checks failed: ${mismatch}` };
+  const config = machine.boot?.config ?? machine.savedConfig;
+  try {
+    config.checkLoadsOn(target.talos);
+    if (!atLeast(target.talos, '1.11.0')) config.checkImagesFor(target.talos);
+    return undefined;
+  } catch (error) {
+    if (!(error instanceof InvalidConfig)) throw error;
+    return { kind: 'config', message: `machine configuration is invalid: ${error.message}` };
+  }
+}
+
+/** Runs an installer image, which overwrites the slot that would not boot next. Returns its exit code. */
+export async function install(
+  machine: Machine,
+  image: string,
+  { signal, output }: { signal: AbortSignal; output?: (line: string) => void },
+): Promise<number> {
+  const { boot, cluster } = machine;
+  const target = systemFrom(image, machine.system);
+  const before = boot?.installer ?? 'unused';
+  machine.installs++;
+  machine.record('install-started', image);
+  cluster.referee.installerStarted(machine, machine.system, target, before === 'done');
+  if (boot) boot.installer = 'running';
+
+  output?.(`running Talos installer ${target.talos}`);
+  let failure = preflight(machine, target);
+  if (!failure) await sleep(cluster.scenario.timing.install, signal);
+  if (!failure && machine.suffers('install-fails')) {
+    failure = { kind: 'io', message: 'failed to install bootloader: write /boot: input/output error' };
+  }
+  if (boot) boot.installer = failure ? before : 'done';
+  if (failure) {
+    output?.(`Error: ${failure.message}`);
+    machine.record('install-failed', failure.message);
+    return atLeast(target.talos, '1.14.0') ? EXIT_CODES[failure.kind] : 1;
+  }
+  machine.slots = { next: target, other: machine.slots.next };
+  machine.isFallbackArmed = true;
+  output?.(`installation of ${target.talos} complete`);
+  machine.record('installed', image);
+  return 0;
+}

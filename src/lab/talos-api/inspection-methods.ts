@@ -1,0 +1,80 @@
+import { timestampFromDate } from '@bufbuild/protobuf/wkt';
+import { status } from '@grpc/grpc-js';
+import { createTarGzip } from 'nanotar';
+import { MachineService } from '../../gen/machine/machine_pb.js';
+import { aborted } from '../changes.js';
+import type { Backlog } from '../machine/journal.js';
+import { ADMINS, type Call, READERS, RpcError, streaming, unary } from './method.js';
+
+const { method } = MachineService;
+
+async function stream(log: Backlog<string>, lines: string[], follow: boolean, call: Call, send: (data: { bytes: Uint8Array }) => void) {
+  if (lines.length > 0) send({ bytes: Buffer.from(lines.join('')) });
+  if (!follow) return;
+  log.follow((line) => send({ bytes: Buffer.from(line) }), call.signal);
+  await aborted(call.signal);
+}
+
+export const inspectionMethods = [
+  unary(method.version, { roles: [...READERS, 'os:etcd:backup'] }, (_, { boot, machine }) => {
+    const { platform } = machine.spec;
+    const version = { tag: boot.system.talos, sha: 'simulated', os: 'linux', arch: 'amd64' };
+    const mode = platform === 'metal' ? 'metal' : 'cloud';
+    return { messages: [{ version, platform: { name: platform, mode }, features: { rbac: true } }] };
+  }),
+
+  streaming(method.read, { roles: ADMINS }, ({ path }, { boot, machine }, send) => {
+    const files = new Map([['/proc/sys/kernel/random/boot_id', `${boot.id}\n`]]);
+    if (!boot.runs('1.10.0')) files.set('/system/state/config.yaml', machine.savedConfig.text);
+    const content = files.get(path);
+    if (content === undefined) throw new Error(`stat ${path}: no such file or directory`);
+    send({ bytes: Buffer.from(content) });
+  }),
+
+  streaming(method.events, { roles: READERS }, async (request, { boot, signal }, send) => {
+    const { tailEvents, tailId, tailSeconds, withActorId } = request;
+    const { events } = boot.journal;
+    const deliver = ({ event }: (typeof events.entries)[number]) => {
+      if (!withActorId || event.actorId === withActorId) send(event);
+    };
+    const isWanted = ({ at, event }: (typeof events.entries)[number], index: number) => {
+      if (tailEvents !== 0) return tailEvents < 0 || index >= events.entries.length - tailEvents;
+      return tailId ? event.id > tailId : tailSeconds > 0 && at >= Date.now() - tailSeconds * 1000;
+    };
+    send({});
+    for (const entry of events.entries.filter(isWanted)) deliver(entry);
+    events.follow(deliver, signal);
+    await aborted(signal);
+  }),
+
+  streaming(method.kubeconfig, { roles: ADMINS }, async (_, { machine: { etcd, cluster } }, send) => {
+    if (!etcd) throw new RpcError(status.UNIMPLEMENTED, 'kubeconfig is only available on control plane nodes');
+    const data = await cluster.secrets.kubeconfig(cluster.balancer.url);
+    send({ bytes: await createTarGzip([{ name: 'kubeconfig', data, attrs: { mode: '600' } }]) });
+  }),
+
+  unary(method.serviceList, { roles: READERS }, (_, { boot }) => {
+    const services = boot.serviceList().map(({ id, isRunning, isHealthy }) => ({
+      id,
+      state: isRunning ? 'Running' : 'Finished',
+      health: { healthy: isHealthy ?? false, unknown: isHealthy === undefined, lastChange: timestampFromDate(boot.startedAt) },
+    }));
+    return { messages: [{ services }] };
+  }),
+
+  streaming(method.logs, { roles: READERS }, async ({ namespace, id, follow, tailLines }, call, send) => {
+    const { journal } = call.boot;
+    if (namespace !== 'system' && id !== 'kubelet') throw new Error(`container "${id}" not found`);
+    if (!call.boot.serviceList().some((service) => service.id === id)) throw new Error(`log "${id}" was not registered`);
+    if (id !== 'machined') return follow ? aborted(call.signal) : undefined;
+    // The whole log is -1. An unset field asks for no lines at all.
+    const { entries } = journal.machined;
+    const lines = tailLines < 0 ? entries : entries.slice(Math.max(0, entries.length - tailLines));
+    await stream(journal.machined, lines, follow, call, send);
+  }),
+
+  streaming(method.dmesg, { roles: READERS }, async ({ follow, tail }, call, send) => {
+    const { kernel } = call.boot.journal;
+    await stream(kernel, tail ? [] : kernel.entries, follow, call, send);
+  }),
+];

@@ -1,0 +1,180 @@
+import { createHash } from 'node:crypto';
+import { MachineConfigSpecSchema } from '../../gen/resource/config_pb.js';
+import { ServiceSpecSchema } from '../../gen/resource/service_pb.js';
+import { EMPTY_SCHEMATIC, type System } from '../images.js';
+import { type Boot, Stage } from '../machine/boot.js';
+import type { Machine } from '../machine/machine.js';
+import { CLUSTER_NAME } from '../secrets.js';
+import { type Entry, encoded, type Kind } from './resource-kind.js';
+
+function machineConfig(boot: Boot, id: string, { config: { text }, version }: Boot['active']): Entry {
+  const proto = encoded(MachineConfigSpecSchema, { yamlMarshalled: Buffer.from(text) });
+  // From 1.12 the YAML form is a string that wraps the config.
+  const form = boot.runs('1.12.0') ? { annotations: { 'talos.dev/yaml-spec': '1' } } : { yaml: text };
+  return { id, version, spec: text, proto, ...form };
+}
+
+function extensions({ schematic, factory, extensions: names }: System): Entry[] {
+  const compatibility = { talos: { version: '>= v1.0.0' } };
+  const real = names.map((name) => ({ name, version: 'v0.2.0', author: 'Sidero Labs', description: name, compatibility }));
+  const listed = names.map((name) => `            - siderolabs/${name}\n`).join('');
+  const virtual = {
+    name: 'schematic',
+    version: schematic,
+    author: `Image Factory (https://${factory}/)`,
+    description: 'Names the schematic that this image was built from.',
+    compatibility,
+    extraInfo:
+      schematic === EMPTY_SCHEMATIC
+        ? 'customization: {}\n'
+        : `customization:\n    systemExtensions:\n        officialExtensions:\n${listed}`,
+  };
+  return [...real, ...(schematic ? [virtual] : [])].map((metadata, index) => ({
+    id: String(index),
+    spec: { image: `${index}.sqsh`, metadata },
+  }));
+}
+
+function member({ nodeName, address, spec, system, etcd }: Machine): Entry {
+  return {
+    id: nodeName,
+    spec: {
+      nodeId: createHash('sha256').update(address).digest('hex').slice(0, 43),
+      addresses: [address],
+      hostname: spec.hostname,
+      machineType: spec.role,
+      operatingSystem: `Talos (${system.talos})`,
+      ...(etcd && { controlPlane: { port: 6443 } }),
+    },
+  };
+}
+
+export const machineResources: Kind[] = [
+  {
+    type: 'MachineConfigs.config.talos.dev',
+    namespace: 'config',
+    sensitiveSince: '1.0.0',
+    list: (boot) => [
+      ...(boot.persistent && boot.runs('1.10.0') ? [machineConfig(boot, 'persistent', boot.persistent)] : []),
+      machineConfig(boot, 'v1alpha1', boot.active),
+    ],
+  },
+  {
+    type: 'MachineTypes.config.talos.dev',
+    namespace: 'config',
+    columns: { Type: '{@}' },
+    list: ({ config }) => [{ id: 'machine-type', spec: config.classic.machine.type }],
+  },
+  {
+    type: 'MachineStatuses.runtime.talos.dev',
+    namespace: 'runtime',
+    columns: { Stage: '{.stage}', Ready: '{.status.ready}' },
+    list: ({ stage, unmet }) => {
+      const status = { ready: unmet.length === 0, unmetConditions: unmet };
+      return [{ id: 'machine', spec: { stage: Stage[stage].toLowerCase(), status } }];
+    },
+  },
+  {
+    type: 'Services.v1alpha1.talos.dev',
+    namespace: 'runtime',
+    aliases: ['svc'],
+    columns: { Running: '{.running}', Healthy: '{.healthy}', 'Health Unknown': '{.unknown}' },
+    list: (boot) =>
+      boot
+        .serviceList()
+        .filter(({ isRunning }) => isRunning)
+        .map(({ id, isHealthy }) => {
+          const spec = { running: true, healthy: isHealthy ?? false, unknown: isHealthy === undefined };
+          return { id, spec, proto: encoded(ServiceSpecSchema, spec) };
+        }),
+  },
+  {
+    type: 'Infos.cluster.talos.dev',
+    namespace: 'cluster',
+    columns: { 'Cluster ID': '{.clusterId}', 'Cluster Name': '{.clusterName}' },
+    list: ({ machine }) => [
+      { id: 'current', spec: { clusterId: machine.cluster.secrets.clusterId, clusterName: CLUSTER_NAME } },
+    ],
+  },
+  {
+    type: 'Members.cluster.talos.dev',
+    namespace: 'cluster',
+    columns: {
+      Hostname: '{.hostname}',
+      'Machine Type': '{.machineType}',
+      OS: '{.operatingSystem}',
+      Addresses: '{.addresses}',
+    },
+    list: ({ machine }) => [...machine.cluster.machines.values()].map(member),
+  },
+  {
+    type: 'NodeAddresses.net.talos.dev',
+    namespace: 'network',
+    columns: { Addresses: '{.addresses}', SortAlgorithm: '{.sortAlgorithm}' },
+    list: ({ machine }) =>
+      ['accumulative', 'current', 'default', 'routed', 'routed-no-k8s'].map((id) => ({
+        id,
+        spec: { addresses: [`${machine.address}/21`], sortAlgorithm: 'v1' },
+      })),
+  },
+  {
+    type: 'ExtensionStatuses.runtime.talos.dev',
+    namespace: 'runtime',
+    aliases: ['extensions'],
+    columns: { Name: '{.metadata.name}', Version: '{.metadata.version}' },
+    list: ({ system }) => extensions(system),
+  },
+  {
+    type: 'ImageFactorySchematics.runtime.talos.dev',
+    namespace: 'runtime',
+    since: '1.14.0',
+    list: ({ system: { schematic, factory } }) => {
+      const spec = { schematicId: schematic, flavor: 'Image Factory', apiUrl: `https://${factory}/` };
+      return schematic ? [{ id: 'image-factory-schematic', spec }] : [];
+    },
+  },
+  {
+    type: 'PlatformMetadatas.talos.dev',
+    namespace: 'runtime',
+    columns: { Platform: '{.platform}' },
+    list: ({ machine }) => [{ id: 'platformmetadata', spec: { platform: machine.spec.platform } }],
+  },
+  {
+    type: 'SecurityStates.talos.dev',
+    namespace: 'runtime',
+    columns: { SecureBoot: '{.secureBoot}' },
+    list: (boot) => {
+      const { secureBoot } = boot.system;
+      const spec = { secureBoot, ...(secureBoot && boot.runs('1.10.0') && { bootedWithUKI: true }) };
+      return [{ id: 'securitystate', spec }];
+    },
+  },
+  {
+    type: 'Versions.runtime.talos.dev',
+    namespace: 'runtime',
+    since: '1.10.0',
+    columns: { Version: '{.version}' },
+    list: (boot) => [{ id: 'version', spec: { ...(boot.runs('1.14.0') && { name: 'Talos' }), version: boot.system.talos } }],
+  },
+  {
+    type: 'BootIDs.runtime.talos.dev',
+    namespace: 'runtime',
+    since: '1.14.0',
+    list: ({ id }) => [{ id: 'boot-id', spec: { bootID: id } }],
+  },
+  {
+    type: 'MetaKeys.runtime.talos.dev',
+    namespace: 'runtime',
+    aliases: ['meta'],
+    columns: { Value: '{.value}' },
+    list: ({ machine, installer }) =>
+      machine.isFallbackArmed && installer === 'unused' ? [{ id: '0x06', spec: { value: 'A' } }] : [],
+  },
+  {
+    type: 'EtcdMembers.etcd.talos.dev',
+    namespace: 'etcd',
+    columns: { 'Member ID': '{.memberID}' },
+    list: ({ machine: { etcd } }) =>
+      etcd?.isHealthy ? [{ id: 'local', spec: { memberID: etcd.id?.toString(16).padStart(16, '0') } }] : [],
+  },
+];

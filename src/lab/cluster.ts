@@ -15,11 +15,7 @@ import { Interceptors } from './talos-api/interceptors.js';
 import { Timeline } from './timeline.js';
 
 export type LabProgram =
-  | 'etcd'
-  | 'kube-apiserver-1.33'
-  | 'kube-apiserver-1.34'
-  | 'kube-controller-manager'
-  | 'kube-scheduler';
+  'etcd' | 'kube-apiserver-1.33' | 'kube-apiserver-1.34' | 'kube-controller-manager' | 'kube-scheduler';
 
 export type Programs = Record<LabProgram, string>;
 

@@ -54,7 +54,8 @@ export class Lab {
     for (let index = from; ; index++) {
       await changes.until(() => index < entries.length, this.cluster.signal);
       const entry = entries[index];
-      if (entry && (wanted.node ?? entry.node) === entry.node && (wanted.event ?? entry.event) === entry.event) return entry;
+      if (entry && (wanted.node ?? entry.node) === entry.node && (wanted.event ?? entry.event) === entry.event)
+        return entry;
     }
   }
 

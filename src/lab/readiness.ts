@@ -14,13 +14,16 @@ function fatalProblem({ name, etcd, boot, apiServer, kubelet }: Machine): string
     if (state === 'crashed') return `${component} on ${name} exited: ${apiServer?.lastWords()}`;
     if (state === 'unpullable') return `${component} on ${name} has no version in its image ${spec.image}`;
   }
-  const refusal = /^create \/api\/v1\/nodes: 422 .*?"message":"(.*?)","reason"/.exec(kubelet.reconciler.lastError ?? '');
+  const refusal = /^create \/api\/v1\/nodes: 422 .*?"message":"(.*?)","reason"/.exec(
+    kubelet.reconciler.lastError ?? '',
+  );
   return refusal ? `Kubernetes refuses the Node ${name}: ${refusal[1]}` : undefined;
 }
 
 function awaitedOn(machine: Machine): string | undefined {
   const { name, boot, manifests, cluster, nodeName, kubelet } = machine;
-  if (!boot?.isReady) return `${name}: ${kubelet.reconciler.lastError ?? boot?.unmet.map(({ reason }) => reason).join(', ')}`;
+  if (!boot?.isReady)
+    return `${name}: ${kubelet.reconciler.lastError ?? boot?.unmet.map(({ reason }) => reason).join(', ')}`;
   if (manifests && !manifests.hasTriedAll) return `${name}: the bootstrap manifests`;
   const [node] = cluster.nodes.group(nodeName);
   if (!node || node.spec.taints.some(({ key }) => key === 'node.kubernetes.io/not-ready')) {
@@ -31,10 +34,14 @@ function awaitedOn(machine: Machine): string | undefined {
 
 function awaitedPods(cluster: Cluster): string[] {
   const { machines, pods, controlPlanes, scenario } = cluster;
-  const has = (id: string) => controlPlanes.some(({ manifests }) => manifests?.current.some((manifest) => manifest.id === id));
+  const has = (id: string) =>
+    controlPlanes.some(({ manifests }) => manifests?.current.some((manifest) => manifest.id === id));
   const isSettled = (pod: Pod) =>
     isReady(pod) || isFinished(pod) || pod.spec.containers.some(({ image }) => scenario.missingImages.includes(image));
-  const apps = pods.all().filter(isSettled).map(({ metadata }) => metadata.labels['k8s-app']);
+  const apps = pods
+    .all()
+    .filter(isSettled)
+    .map(({ metadata }) => metadata.labels['k8s-app']);
   const wanted = {
     'kube-apiserver': controlPlanes.length,
     'kube-proxy': has('10-kube-proxy') ? machines.size : 0,

@@ -44,7 +44,9 @@ async function freshState(dir: string): Promise<string> {
 function refuseForeignFiles(dir: string): void {
   const foreign = ['talosconfig', 'kubeconfig', REPORT_FILE].find((name) => existsSync(join(dir, name)));
   if (foreign && !existsSync(join(dir, 'lab-state'))) {
-    throw new LabInputError(`${join(dir, foreign)} was not written by a lab, so it is left alone: choose another directory`);
+    throw new LabInputError(
+      `${join(dir, foreign)} was not written by a lab, so it is left alone: choose another directory`,
+    );
   }
 }
 
@@ -102,7 +104,15 @@ export async function startLab({ scenario: input, dir: given, findProgram, signa
     const stateDir = await freshState(dir);
     const secrets = await Secrets.create();
     const admin = await secrets.kubernetesAdmin('lab');
-    cluster = new Cluster({ scenario, secrets, programs, admin, address: addresses.shared, stateDir, signal: life.signal });
+    cluster = new Cluster({
+      scenario,
+      secrets,
+      programs,
+      admin,
+      address: addresses.shared,
+      stateDir,
+      signal: life.signal,
+    });
     await bringUp(cluster, addresses, dir);
     lab = new Lab(dir, cluster, addresses, shutDown);
     return lab;

@@ -146,7 +146,10 @@ export class Kubelet {
         ...(this.machine.etcd && { [CONTROL_PLANE]: '' }),
         ...nodeLabels,
       },
-      annotations: { ...(system.schematic && { 'extensions.talos.dev/schematic': system.schematic }), ...nodeAnnotations },
+      annotations: {
+        ...(system.schematic && { 'extensions.talos.dev/schematic': system.schematic }),
+        ...nodeAnnotations,
+      },
     };
   }
 
@@ -179,7 +182,11 @@ export class Kubelet {
       apiVersion: 'coordination.k8s.io/v1',
       kind: 'Lease',
       metadata: { name, ownerReferences: [{ apiVersion: 'v1', kind: 'Node', ...this.#node }] },
-      spec: { holderIdentity: name, leaseDurationSeconds: 40, renewTime: new Date().toISOString().replace('Z', '000Z') },
+      spec: {
+        holderIdentity: name,
+        leaseDurationSeconds: 40,
+        renewTime: new Date().toISOString().replace('Z', '000Z'),
+      },
     });
   }
 

@@ -30,7 +30,10 @@ export async function serveLogs(machine: Machine, signal: AbortSignal): Promise<
   const listener = createListener((socket) => inBackground(accept(socket)));
   const accept = async (socket: Socket) => {
     socket.on('error', () => socket.destroy());
-    const { crt, key } = await machine.cluster.secrets.kubernetes.issue({ name: machine.name, hosts: [machine.address] });
+    const { crt, key } = await machine.cluster.secrets.kubernetes.issue({
+      name: machine.name,
+      hosts: [machine.address],
+    });
     const server = createServer({ cert: crt, key }, (request, response) => answer(machine, request, response));
     server.emit('connection', socket);
   };

@@ -50,8 +50,11 @@ export class MirrorPods {
   async #replace(name: StaticPodName, running: Running | undefined, nodeUid: string): Promise<string | undefined> {
     const { nodeName } = this.machine;
     const pod = running && staticPod(name, running.spec);
-    const hash = createHash('md5').update(JSON.stringify([pod])).digest('hex');
-    const found = podSchema.safeParse((await this.#send('get', this.#path(name), undefined, [404])).body).data?.metadata;
+    const hash = createHash('md5')
+      .update(JSON.stringify([pod]))
+      .digest('hex');
+    const found = podSchema.safeParse((await this.#send('get', this.#path(name), undefined, [404])).body).data
+      ?.metadata;
     if (found?.annotations[MIRROR_ANNOTATION] === hash && !found.deletionTimestamp) return found.uid;
     if (found) {
       const options = { gracePeriodSeconds: 0, preconditions: { uid: found.uid } };

@@ -26,6 +26,8 @@ export function scriptOf(pod: Pod, podStopMs: number): Script {
     log: setting('log') ?? '',
     readyAfterMs: duration('ready-after') ?? 0,
     stopForMs: Math.min(duration('stop-for') ?? (isSystemDaemon ? 0 : podStopMs), graceMs),
-    exit: exits ? { code: Math.trunc(Number(setting('exit-code'))) || 0, afterMs: duration('run-for') ?? 0 } : undefined,
+    exit: exits
+      ? { code: Math.trunc(Number(setting('exit-code'))) || 0, afterMs: duration('run-for') ?? 0 }
+      : undefined,
   };
 }

@@ -25,7 +25,9 @@ async function spawn({ cluster, name, address, etcd }: Machine, { version, extra
   const serving = await secrets.kubernetes.issue({ name: 'kube-apiserver', hosts });
   const accountKey = await cluster.writeState(`${name}.accounts.key`, secrets.serviceAccountKey);
   // A stand-in for another minor would not know that minor's gates.
-  const honoured = Object.entries(extraArgs).filter(([flag]) => minor === minorOf(version) && HONOURED_ARGS.includes(flag));
+  const honoured = Object.entries(extraArgs).filter(
+    ([flag]) => minor === minorOf(version) && HONOURED_ARGS.includes(flag),
+  );
   return cluster.processes.start(`${name}.kube-apiserver`, cluster.programs[`kube-apiserver-1.${minor}`], {
     ...Object.fromEntries(honoured.map(([flag, value]) => [flag, String(value)])),
     'etcd-servers': etcd?.url ?? '',

@@ -48,7 +48,9 @@ export class Components {
   /** The API server's pod has no probes, so it is Ready once started. The others' probes need it to serve. */
   isPodReady(name: StaticPodName): boolean {
     const running = this.running.get(name);
-    return running?.state === 'ready' && (name === 'kube-apiserver' || running.spec.version > 1 || this.isApiServerServing);
+    return (
+      running?.state === 'ready' && (name === 'kube-apiserver' || running.spec.version > 1 || this.isApiServerServing)
+    );
   }
 
   async #replace(name: Runnable, spec: Desired, signal: AbortSignal): Promise<void> {
@@ -77,7 +79,7 @@ export class Components {
     if (!isPulled || !version) return report('unpullable');
 
     if (isRestart) machine.record('component-started', `${name} ${spec.image}`);
-    if (name === 'kube-apiserver') return runApiServer(boot, { version, ...spec }, report, instance.signal);
+    if (name === 'kube-apiserver') return runApiServer(boot, { ...spec, version }, report, instance.signal);
     if (name === 'kubelet') report('started');
     report('ready');
   }

@@ -124,7 +124,8 @@ export class MachineConfig {
       if (!own) continue;
       const { path, kind } = PLACES[component];
       if (this.#classicSection(component) ?? this.#classicSwitch(component)) {
-        const clash = component === 'kube-proxy' ? `can't be used with ${kind} document` : 'is already set in v1alpha1 config';
+        const clash =
+          component === 'kube-proxy' ? `can't be used with ${kind} document` : 'is already set in v1alpha1 config';
         throw new InvalidConfig(`.${path.join('.')} ${clash}`);
       }
       if (!own.image && own.enabled !== false) throw new InvalidConfig(`${kind}: image is required`);

@@ -52,7 +52,9 @@ export class EtcdMember {
 
   get isHealthy(): boolean {
     const members = this.machine.cluster.controlPlanes;
-    return this.state === 'joined' && members.filter(({ etcd }) => etcd?.state === 'joined').length > members.length / 2;
+    return (
+      this.state === 'joined' && members.filter(({ etcd }) => etcd?.state === 'joined').length > members.length / 2
+    );
   }
 
   start(): void {

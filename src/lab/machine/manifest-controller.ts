@@ -72,7 +72,8 @@ export class ManifestController {
     const root = `/${group ? 'apis' : 'api'}/${apiVersion}`;
     if (!this.#discovered.has(`${root} ${kind}`)) {
       const { resources } = discoverySchema.parse((await this.#send('get', root)).body);
-      for (const found of resources) if (!found.name.includes('/')) this.#discovered.set(`${root} ${found.kind}`, found);
+      for (const found of resources)
+        if (!found.name.includes('/')) this.#discovered.set(`${root} ${found.kind}`, found);
     }
     const resource = this.#discovered.get(`${root} ${kind}`);
     if (!resource) throw new Error(`no matches for kind "${kind}" in version "${apiVersion}"`);

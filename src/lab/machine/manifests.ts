@@ -90,7 +90,9 @@ function coreDns(image: string) {
       apiVersion: `${RBAC}/v1`,
       kind: 'ClusterRole',
       metadata: { name: 'system:coredns' },
-      rules: [{ apiGroups: [''], resources: ['endpoints', 'services', 'pods', 'namespaces'], verbs: ['list', 'watch'] }],
+      rules: [
+        { apiGroups: [''], resources: ['endpoints', 'services', 'pods', 'namespaces'], verbs: ['list', 'watch'] },
+      ],
     },
     { ...inSystem('v1', 'ConfigMap', name), data: { Corefile: '.:53 {\n    kubernetes cluster.local\n}\n' } },
     {

@@ -29,7 +29,10 @@ function validated(data: Uint8Array, boot: Boot): MachineConfig {
 function effectiveMode(asked: Mode, config: MachineConfig, boot: Boot): Exclude<Mode, Mode.AUTO> {
   const neverReboots = boot.runs('1.14.0');
   if (asked === Mode.REBOOT && neverReboots) {
-    throw new RpcError(status.UNIMPLEMENTED, 'the REBOOT mode is not supported, please use AUTO or NO_REBOOT modes instead');
+    throw new RpcError(
+      status.UNIMPLEMENTED,
+      'the REBOOT mode is not supported, please use AUTO or NO_REBOOT modes instead',
+    );
   }
   const needsReboot = !neverReboots && config.needsRebootAfter(boot.config);
   if (asked === Mode.AUTO) return needsReboot ? Mode.REBOOT : Mode.NO_REBOOT;
@@ -59,7 +62,8 @@ export const configMethods = [
     const name = Mode[mode].toLowerCase();
     boot.journal.print(`apply config request: mode ${name}`);
     machine.record('config-applied', name);
-    if (mode === Mode.TRY) tryOut(config, boot, request.tryModeTimeout ? durationMs(request.tryModeTimeout) : DEFAULT_TRIAL_MS);
+    if (mode === Mode.TRY)
+      tryOut(config, boot, request.tryModeTimeout ? durationMs(request.tryModeTimeout) : DEFAULT_TRIAL_MS);
     else boot.save(config);
     if (mode === Mode.NO_REBOOT) boot.activate(config);
     if (mode === Mode.REBOOT) machine.sequencer.reboot(boot, { takeOver: true });

@@ -43,7 +43,8 @@ async function checkMembers({ machine: { cluster }, signal }: Call): Promise<voi
 /** The legacy upgrade's checks. Their mutex ends with them, so it does not keep two upgrades apart. */
 export async function checkEtcdForUpgrade(call: Call): Promise<void> {
   const { cluster } = call.machine;
-  if (checkingUpgrade.has(cluster)) throw new Error('failed to acquire upgrade mutex: mutex: Locked by another session');
+  if (checkingUpgrade.has(cluster))
+    throw new Error('failed to acquire upgrade mutex: mutex: Locked by another session');
   checkingUpgrade.add(cluster);
   try {
     await checkMembers(call);
@@ -73,7 +74,10 @@ export const etcdMethods = [
 
   unary(method.etcdAlarmList, { roles: OBSERVERS }, async (_, call) => {
     const alarms = await (await localMember(call, 'etcd alarm list')).alarms(call.signal);
-    const memberAlarms = alarms.map(({ memberID, alarm }) => ({ memberId: memberID, alarm: EtcdMemberAlarm_AlarmType[alarm] }));
+    const memberAlarms = alarms.map(({ memberID, alarm }) => ({
+      memberId: memberID,
+      alarm: EtcdMemberAlarm_AlarmType[alarm],
+    }));
     return { messages: [{ memberAlarms }] };
   }),
 
@@ -88,6 +92,7 @@ export const etcdMethods = [
 
   streaming(method.etcdSnapshot, { roles: [...OPERATORS, 'os:etcd:backup'] }, async (_, call, send) => {
     const snapshot = await (await localMember(call, 'etcd snapshot')).snapshot(call.signal);
-    for (let at = 0; at < snapshot.length; at += SNAPSHOT_CHUNK) send({ bytes: snapshot.subarray(at, at + SNAPSHOT_CHUNK) });
+    for (let at = 0; at < snapshot.length; at += SNAPSHOT_CHUNK)
+      send({ bytes: snapshot.subarray(at, at + SNAPSHOT_CHUNK) });
   }),
 ];

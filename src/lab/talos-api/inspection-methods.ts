@@ -8,7 +8,13 @@ import { ADMINS, type Call, READERS, RpcError, streaming, unary } from './method
 
 const { method } = MachineService;
 
-async function stream(log: Backlog<string>, lines: string[], follow: boolean, call: Call, send: (data: { bytes: Uint8Array }) => void) {
+async function stream(
+  log: Backlog<string>,
+  lines: string[],
+  follow: boolean,
+  call: Call,
+  send: (data: { bytes: Uint8Array }) => void,
+) {
   if (lines.length > 0) send({ bytes: Buffer.from(lines.join('')) });
   if (!follow) return;
   log.follow((line) => send({ bytes: Buffer.from(line) }), call.signal);
@@ -57,7 +63,11 @@ export const inspectionMethods = [
     const services = boot.serviceList().map(({ id, isRunning, isHealthy }) => ({
       id,
       state: isRunning ? 'Running' : 'Finished',
-      health: { healthy: isHealthy ?? false, unknown: isHealthy === undefined, lastChange: timestampFromDate(boot.startedAt) },
+      health: {
+        healthy: isHealthy ?? false,
+        unknown: isHealthy === undefined,
+        lastChange: timestampFromDate(boot.startedAt),
+      },
     }));
     return { messages: [{ services }] };
   }),
@@ -65,7 +75,8 @@ export const inspectionMethods = [
   streaming(method.logs, { roles: READERS }, async ({ namespace, id, follow, tailLines }, call, send) => {
     const { journal } = call.boot;
     if (namespace !== 'system' && id !== 'kubelet') throw new Error(`container "${id}" not found`);
-    if (!call.boot.serviceList().some((service) => service.id === id)) throw new Error(`log "${id}" was not registered`);
+    if (!call.boot.serviceList().some((service) => service.id === id))
+      throw new Error(`log "${id}" was not registered`);
     if (id !== 'machined') return follow ? aborted(call.signal) : undefined;
     // The whole log is -1. An unset field asks for no lines at all.
     const { entries } = journal.machined;

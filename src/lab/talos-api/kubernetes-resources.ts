@@ -79,7 +79,9 @@ export const kubernetesResources: Kind[] = [
   {
     type: 'SchedulerConfigs.kubernetes.talos.dev',
     namespace: 'controlplane',
-    list: componentConfig('kube-scheduler', ({ enabled, image }) => encoded(SchedulerConfigSpecSchema, { enabled, image })),
+    list: componentConfig('kube-scheduler', ({ enabled, image }) =>
+      encoded(SchedulerConfigSpecSchema, { enabled, image }),
+    ),
   },
   {
     type: 'StaticPods.kubernetes.talos.dev',

@@ -16,7 +16,13 @@ function machineConfig(boot: Boot, id: string, { config: { text }, version }: Bo
 
 function extensions({ schematic, factory, extensions: names }: System): Entry[] {
   const compatibility = { talos: { version: '>= v1.0.0' } };
-  const real = names.map((name) => ({ name, version: 'v0.2.0', author: 'Sidero Labs', description: name, compatibility }));
+  const real = names.map((name) => ({
+    name,
+    version: 'v0.2.0',
+    author: 'Sidero Labs',
+    description: name,
+    compatibility,
+  }));
   const listed = names.map((name) => `            - siderolabs/${name}\n`).join('');
   const virtual = {
     name: 'schematic',
@@ -154,7 +160,9 @@ export const machineResources: Kind[] = [
     namespace: 'runtime',
     since: '1.10.0',
     columns: { Version: '{.version}' },
-    list: (boot) => [{ id: 'version', spec: { ...(boot.runs('1.14.0') && { name: 'Talos' }), version: boot.system.talos } }],
+    list: (boot) => [
+      { id: 'version', spec: { ...(boot.runs('1.14.0') && { name: 'Talos' }), version: boot.system.talos } },
+    ],
   },
   {
     type: 'BootIDs.runtime.talos.dev',

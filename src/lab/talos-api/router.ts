@@ -33,7 +33,8 @@ function unreachable(target: string, why: string): RpcError {
 async function consult(hooks: (Hook | undefined)[], call: TalosCall): Promise<void> {
   for (const hook of hooks) {
     const verdict = await hook?.(call);
-    if (verdict === 'drop') throw new RpcError(status.UNAVAILABLE, 'error reading from server: connection reset by peer');
+    if (verdict === 'drop')
+      throw new RpcError(status.UNAVAILABLE, 'error reading from server: connection reset by peer');
     if (verdict) throw new RpcError(verdict.code, verdict.message);
   }
 }
@@ -43,7 +44,8 @@ async function execute({ method, request, roles }: Incoming, boot: Boot, signal:
   if (method.since && !boot.runs(method.since)) {
     throw new RpcError(status.UNIMPLEMENTED, `unknown service ${parent.typeName}`);
   }
-  if (!method.roles.some((role) => roles.includes(role))) throw new RpcError(status.PERMISSION_DENIED, 'not authorized');
+  if (!method.roles.some((role) => roles.includes(role)))
+    throw new RpcError(status.PERMISSION_DENIED, 'not authorized');
   const log = `machined/authz/authorizer authorized ([${method.roles.join(' ')}] includes [${roles.join(' ')}])`;
   if (name !== 'Logs') boot.journal.raw(log);
   await method.serve(request, { machine: boot.machine, boot, roles, signal }, send);
@@ -55,7 +57,10 @@ async function intercepted(incoming: Incoming, boot: Boot, signal: AbortSignal, 
   const { parent, name } = method.desc;
   const call = { method: `${parent.name}/${name}`, node: machine.name, request: method.decode(request), disconnect };
   const interceptors = machine.cluster.interceptors.admit(call);
-  await consult(interceptors.map(({ before }) => before), call);
+  await consult(
+    interceptors.map(({ before }) => before),
+    call,
+  );
   boot.power.signal.throwIfAborted();
   const after = interceptors.flatMap((interceptor) => interceptor.after ?? []);
   if (after.length === 0 || ENDLESS.includes(name)) return execute(incoming, boot, signal, send);

@@ -61,7 +61,8 @@ function toResource({ type, namespace }: Kind, entry: Entry, boot: Boot): Resour
   const version = String(entry.version ?? Number(last?.resource.metadata?.version ?? 0) + 1);
   const [created, updated] = [timestampFromDate(boot.startedAt), timestampFromDate(new Date())];
   // Go's YAML quotes what version 1.1 would read as another type, and never writes aliases.
-  const yamlSpec = entry.yaml ?? stringify(spec, { indent: 4, lineWidth: 0, compat: 'yaml-1.1', aliasDuplicateObjects: false });
+  const yamlSpec =
+    entry.yaml ?? stringify(spec, { indent: 4, lineWidth: 0, compat: 'yaml-1.1', aliasDuplicateObjects: false });
   const resource = create(ResourceSchema, {
     metadata: { namespace, type, id, version, phase: 'running', created, updated, annotations },
     spec: { yamlSpec, protoSpec: entry.proto?.() ?? new Uint8Array() },
@@ -80,12 +81,15 @@ interface Query {
 function reader({ namespace, type, id }: Query, { boot, roles }: Call): () => Map<string, Resource> {
   const kind = kindsOf(boot).find((candidate) => candidate.type === type);
   if (!kind) throw new RpcError(status.PERMISSION_DENIED, `resource type "${type}" is not supported`);
-  if (isSensitive(kind, boot) && !roles.includes('os:admin')) throw new RpcError(status.PERMISSION_DENIED, 'not authorized');
+  if (isSensitive(kind, boot) && !roles.includes('os:admin'))
+    throw new RpcError(status.PERMISSION_DENIED, 'not authorized');
   if (!KINDS.some((candidate) => candidate.namespace === namespace)) {
     throw new RpcError(status.PERMISSION_DENIED, `namespace "${namespace}" is not supported`);
   }
   return () => {
-    const entries = (kind.namespace === namespace ? kind.list(boot) : []).filter((entry) => (id ?? entry.id) === entry.id);
+    const entries = (kind.namespace === namespace ? kind.list(boot) : []).filter(
+      (entry) => (id ?? entry.id) === entry.id,
+    );
     entries.sort((a, b) => (a.id < b.id ? -1 : 1));
     return new Map(entries.map((entry) => [entry.id, toResource(kind, entry, boot)]));
   };

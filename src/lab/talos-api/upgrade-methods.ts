@@ -16,7 +16,10 @@ const { method } = MachineService;
 const LIFECYCLE_API = '1.13.0';
 const DISK = '/dev/sda';
 
-function storeOf({ driver, namespace }: Partial<Pick<ContainerdInstance, 'driver' | 'namespace'>> = {}, code = status.INVALID_ARGUMENT): Store {
+function storeOf(
+  { driver, namespace }: Partial<Pick<ContainerdInstance, 'driver' | 'namespace'>> = {},
+  code = status.INVALID_ARGUMENT,
+): Store {
   const instance = driver === ContainerDriver.CRI ? 'cri' : 'system';
   if (namespace === ContainerdNamespace.NS_SYSTEM) return `${instance}/system`;
   if (namespace === ContainerdNamespace.NS_CRI) return `${instance}/k8s.io`;
@@ -45,7 +48,8 @@ function lifecycleLog(boot: Boot) {
   const context = { ...(isStructured && { component: 'machined' }), service: 'lifecycle' };
   return {
     starting(image: string) {
-      if (isStructured) journal.structured('info', 'starting upgrade', { ...context, installer_image: image, disk: DISK });
+      if (isStructured)
+        journal.structured('info', 'starting upgrade', { ...context, installer_image: image, disk: DISK });
       else journal.print(`starting upgrade: installer_image=${image}, disk=${DISK}`);
     },
     progress(message: string) {
@@ -53,7 +57,8 @@ function lifecycleLog(boot: Boot) {
     },
     exited(code: number) {
       const fields = { ...context, exit_code: code };
-      if (!isStructured) journal.print(`upgrade ${code === 0 ? 'completed successfully' : 'failed'}: exit_code=${code}`);
+      if (!isStructured)
+        journal.print(`upgrade ${code === 0 ? 'completed successfully' : 'failed'}: exit_code=${code}`);
       else if (code === 0) journal.structured('info', 'upgrade completed', fields);
       else journal.structured('warn', 'upgrade failed', fields);
     },
@@ -67,7 +72,9 @@ export const upgradeMethods = [
     boot.journal.print(`upgrade request received: staged ${stage}, force ${force}, reboot mode ${mode}`);
     boot.journal.print(`validating "${image}"`);
     await machine.images.pull('system/system', image, signal).catch((error: unknown) => {
-      throw error instanceof PullFailed ? new Error(`error validating installer image "${image}": ${error.message}`) : error;
+      throw error instanceof PullFailed
+        ? new Error(`error validating installer image "${image}": ${error.message}`)
+        : error;
     });
     if (machine.etcd && !force && !(preserve && preserveSkipsEtcdChecks(boot))) await checkEtcdForUpgrade(call);
     signal.throwIfAborted();
@@ -88,7 +95,9 @@ export const upgradeMethods = [
 
   unary(method.rollback, { roles: ADMINS }, (_, { machine, boot }) => {
     if (!machine.slots.other) {
-      throw new Error(boot.system.secureBoot ? 'previous UKI not found' : 'cannot rollback to "", label does not exist');
+      throw new Error(
+        boot.system.secureBoot ? 'previous UKI not found' : 'cannot rollback to "", label does not exist',
+      );
     }
     machine.swapSlots();
     machine.isFallbackArmed = false;

@@ -2,10 +2,10 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { inBackground } from './changes.js';
 import { Processes } from './host/processes.js';
-import { Balancer } from './kubernetes/balancer.js';
-import { KubeClient } from './kubernetes/client.js';
-import { Informer } from './kubernetes/informer.js';
-import { type Budget, budgetSchema, type KubeNode, nodeSchema, type Pod, podSchema } from './kubernetes/objects.js';
+import { Balancer } from './kube-api/balancer.js';
+import { KubeClient } from './kube-api/client.js';
+import { Informer } from './kube-api/informer.js';
+import { type Budget, budgetSchema, type KubeNode, nodeSchema, type Pod, podSchema } from './kube-api/objects.js';
 import type { Machine } from './machine/machine.js';
 import type { KeyPair } from './pki.js';
 import { Referee } from './referee.js';
@@ -30,7 +30,14 @@ interface Foundations {
   signal: AbortSignal;
 }
 
-const UNTHROTTLED = { 'kube-api-qps': 500, 'kube-api-burst': 1000 };
+const CONTROLLER_FLAGS = {
+  'leader-elect': false,
+  'secure-port': 0,
+  'kube-api-qps': 500,
+  'kube-api-burst': 1000,
+  // With it on, those of 1.34 wait for ever for an API that 1.33 does not serve.
+  'feature-gates': 'DynamicResourceAllocation=false',
+};
 
 /** All that the machines of one lab share. */
 export class Cluster {
@@ -98,7 +105,7 @@ export class Cluster {
     const config = await this.secrets.kubeconfig(this.balancer.internalUrl, 'controllers');
     const kubeconfig = await this.writeState('controllers.kubeconfig', config);
     await this.balancer.backend(this.signal);
-    const common = { kubeconfig, 'leader-elect': false, 'secure-port': 0, ...UNTHROTTLED };
+    const common = { kubeconfig, ...CONTROLLER_FLAGS };
     this.processes.start('kube-controller-manager', this.programs['kube-controller-manager'], {
       ...common,
       // Fake kubelets report a node that is down themselves, at once, so their heartbeats can be rare.

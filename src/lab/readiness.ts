@@ -1,6 +1,6 @@
 import { sleep } from './changes.js';
 import type { Cluster } from './cluster.js';
-import { isFinished, isReady, type Pod } from './kubernetes/objects.js';
+import { isFinished, isReady, type Pod } from './kube-api/objects.js';
 import type { Machine } from './machine/machine.js';
 
 const LOOK_MS = 50;

@@ -1,6 +1,6 @@
 import type { Cluster } from './cluster.js';
 import type { System } from './images.js';
-import { guards, isReady, type KubeNode, type Pod } from './kubernetes/objects.js';
+import { guards, isReady, type KubeNode, type Pod } from './kube-api/objects.js';
 import type { Component } from './machine/config.js';
 import type { Machine } from './machine/machine.js';
 import { hostMismatch, kubernetesMismatch, minorOf } from './releases.js';

@@ -1,6 +1,6 @@
 import { inBackground, scope, sleep } from '../changes.js';
-import { isReady, type KubeNode, nodeSchema } from '../kubernetes/objects.js';
-import { Reconciler } from '../kubernetes/reconciler.js';
+import { isReady, type KubeNode, nodeSchema } from '../kube-api/objects.js';
+import { Reconciler } from '../kube-api/reconciler.js';
 import { type Boot, Stage } from '../machine/boot.js';
 import { CORDONED_BY_TALOS } from '../machine/drain.js';
 import type { Machine } from '../machine/machine.js';

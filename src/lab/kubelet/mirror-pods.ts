@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { MIRROR_ANNOTATION, podSchema } from '../kubernetes/objects.js';
+import { MIRROR_ANNOTATION, podSchema } from '../kube-api/objects.js';
 import type { Boot } from '../machine/boot.js';
 import type { Running } from '../machine/components.js';
 import { STATIC_PODS, type StaticPodName } from '../machine/config.js';

@@ -1,6 +1,6 @@
 import { inBackground, scope, sleep } from '../changes.js';
 import { versionOf } from '../images.js';
-import { isFinished, isMirror, isReady, type Pod, podPath } from '../kubernetes/objects.js';
+import { isFinished, isMirror, isReady, type Pod, podPath } from '../kube-api/objects.js';
 import type { Boot } from '../machine/boot.js';
 import type { Machine } from '../machine/machine.js';
 import { type ContainerState, POD_IS_GONE, type PodState, podStatus } from './pod-status.js';

@@ -1,5 +1,5 @@
 import parseDuration from 'parse-duration';
-import { controllerOf, type Pod } from '../kubernetes/objects.js';
+import { controllerOf, type Pod } from '../kube-api/objects.js';
 
 /** How a pod behaves, since nothing really runs in it. */
 export interface Script {

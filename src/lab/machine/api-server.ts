@@ -1,6 +1,6 @@
 import { inBackground, scope, sleep } from '../changes.js';
 import type { Process } from '../host/processes.js';
-import { API_PORT } from '../kubernetes/balancer.js';
+import { API_PORT } from '../kube-api/balancer.js';
 import { minorOf } from '../releases.js';
 import type { Boot } from './boot.js';
 import type { Running } from './components.js';

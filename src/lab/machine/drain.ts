@@ -1,5 +1,5 @@
 import { messageOf, sleep, within } from '../changes.js';
-import { controllerOf, isWorkload, nodeSchema, type Pod, podPath } from '../kubernetes/objects.js';
+import { controllerOf, isWorkload, nodeSchema, type Pod, podPath } from '../kube-api/objects.js';
 import type { Boot } from './boot.js';
 
 export const CORDONED_BY_TALOS = 'talos.dev/cordoned';

@@ -5,7 +5,7 @@ import type { Process } from '../host/processes.js';
 import type { Machine } from './machine.js';
 
 const PROBE_MS = 25;
-const PROBE_LIMIT_MS = 500;
+const PROBE_LIMIT_MS = 1000;
 
 // The JSON gateway writes 64-bit numbers as strings, and leaves out zeros.
 const uint64 = z.string().default('0').transform(BigInt);
@@ -102,9 +102,10 @@ export class EtcdMember {
 
   /** Returns once a read that needs a majority has succeeded. */
   async quorumRead(signal: AbortSignal): Promise<void> {
-    for (;;) {
+    // A read that is sent before there is a leader is not woken by the election, so the first ones are brief.
+    for (let limitMs = 50; ; limitMs = Math.min(limitMs + 10, PROBE_LIMIT_MS)) {
       try {
-        await within(PROBE_LIMIT_MS, signal, (probe) => this.#post('kv/range', { key: btoa('health') }, probe));
+        await within(limitMs, signal, (probe) => this.#post('kv/range', { key: btoa('health') }, probe));
         return;
       } catch {
         await sleep(PROBE_MS, signal);

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { messageOf } from '../changes.js';
-import { Reconciler } from '../kubernetes/reconciler.js';
+import { Reconciler } from '../kube-api/reconciler.js';
 import type { Boot } from './boot.js';
 import type { MachineConfig } from './config.js';
 import { type Manifest, type ManifestObject, renderManifests } from './manifests.js';

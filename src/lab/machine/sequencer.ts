@@ -8,7 +8,7 @@ import {
   TaskEventSchema,
 } from '../../gen/machine/events_pb.js';
 import { aborted, inBackground, messageOf, scope, sleep } from '../changes.js';
-import { isWorkload } from '../kubernetes/objects.js';
+import { isWorkload } from '../kube-api/objects.js';
 import { type Boot, Stage } from './boot.js';
 import { cordonAndDrain } from './drain.js';
 import { install } from './installer.js';

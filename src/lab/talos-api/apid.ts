@@ -89,7 +89,7 @@ export class Apid {
       nodes: stream.metadata.get('nodes').flatMap(values),
       roles: [stream.getAuthContext().sslPeerCertificate?.subject.O ?? []].flat(),
       signal: caller.signal,
-      send: (reply) => void (isOver || stream.write(reply)),
+      send: (reply) => isOver || stream.write(reply),
       disconnect,
     }).then(() => end(), end);
   }

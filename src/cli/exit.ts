@@ -20,11 +20,21 @@ export function exitCodeOfRefusal(problems: Finding[]): number {
   return problems.some(({ reason }) => reason === 'Unreachable') ? ExitCode.failed : ExitCode.badInput;
 }
 
-const CREDENTIAL_REASON = /Talosconfig|Credential|Certificate|Context|Role|Permission|Forbidden|Unauthenticated/;
+/** A run blocks on these, since a person can mend them. To a command they are bad input. */
+const CREDENTIAL_REASONS = new Set([
+  'TalosconfigUnreadable',
+  'UnknownCluster',
+  'OmniContext',
+  'NoEndpoints',
+  'CredentialsExpired',
+  'InsufficientRole',
+  'Forbidden',
+  'BadKubeconfig',
+]);
 
 export function exitCodeOf(error: unknown): number {
   if (error instanceof Trouble) {
-    const isBadInput = error.severity === 'invalid' || CREDENTIAL_REASON.test(error.finding.reason);
+    const isBadInput = error.severity === 'invalid' || CREDENTIAL_REASONS.has(error.finding.reason);
     return isBadInput ? exitCodeOfRefusal([error.finding]) : ExitCode.failed;
   }
   if (error instanceof Error && 'exitCode' in error && typeof error.exitCode === 'number') return error.exitCode;

@@ -1,6 +1,11 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
+import { registerSignals } from './commands/signals.js';
+import { registerStatus } from './commands/status.js';
+import { registerUnlock } from './commands/unlock.js';
+import { registerUpgrade } from './commands/upgrade.js';
+import { registerWorker } from './commands/worker.js';
 import { ExitCode, exitCodeOf, renderError } from './exit.js';
 import { addExamples } from './options.js';
 
@@ -10,6 +15,11 @@ const program = new Command('belay')
   .exitOverride();
 
 // Commands import what is heavy inside their actions, which keeps --help quick.
+registerWorker(program);
+registerUpgrade(program);
+registerStatus(program);
+registerSignals(program);
+registerUnlock(program);
 
 addExamples(
   program,

@@ -20,8 +20,7 @@ export function addRequestOptions(command: Command): Command {
 
 export interface ClusterOptions {
   talosconfig?: string;
-  /** `NAME`, or `CONTEXT=NAME`. */
-  renameContext?: string;
+  clusterName?: string;
   kubeconfig?: string;
   kubernetesServer?: string;
 }
@@ -31,7 +30,7 @@ export function addClusterOptions(command: Command): Command {
   return command
     .optionsGroup('Reaching the cluster:')
     .option('--talosconfig <file>', 'as in talosctl (default: $TALOSCONFIG, then ~/.talos/config)')
-    .addOption(setting('--rename-context <[context=]name>', 'serve a context, by default the current one, as name'))
+    .addOption(setting('--cluster-name <name>', "serve only the talosconfig's current context, under this name"))
     .addOption(setting('--kubeconfig <file>', 'use this instead of the kubeconfig that Talos issues'))
     .addOption(setting('--kubernetes-server <url>', "use this instead of the kubeconfig's server"))
     .optionsGroup('Options:');
@@ -42,7 +41,8 @@ export interface TemporalOptions {
   namespace?: string;
   profile?: string;
   taskQueue: string;
-  uiUrl?: string;
+  webUi?: string;
+  embeddedPort?: string;
 }
 
 export function addTemporalOptions(command: Command): Command {
@@ -52,8 +52,29 @@ export function addTemporalOptions(command: Command): Command {
     .option('-n, --namespace <name>', 'the Temporal namespace (default: $TEMPORAL_NAMESPACE, then default)')
     .option('--profile <name>', 'a profile in temporal.toml (default: $TEMPORAL_PROFILE)')
     .addOption(setting('--task-queue <name>', 'the task queue').default(DEFAULT_TASK_QUEUE))
-    .addOption(setting('--ui-url <url>', "the Web UI's address, for links"))
+    .addOption(setting('--web-ui <url>', "the Web UI's address, for links"))
+    .addOption(setting('--embedded-port <port>', "the embedded Temporal's port on loopback (default: 7233)"))
     .optionsGroup('Options:');
+}
+
+/** The rest of a worker's settings. `parseSettings` checks their values. */
+export function addWorkerOptions(command: Command): Command {
+  const settings = [
+    setting('--host-node <name>', 'the Node that this worker runs on, which goes last in its group'),
+    setting('--hook-namespace <name>', 'where hook Jobs run (default: default)'),
+    setting('--alertmanager-url <url>', 'the Alertmanager that takes silences'),
+    setting('--alertmanager-headers <json>', 'HTTP headers for it, as a JSON object'),
+    setting('--notify-webhook <url>', 'gets each event as JSON'),
+    setting('--notify-slack <url>', "gets each event in Slack's format"),
+    setting('--notify-apprise <url>', 'an Apprise API endpoint that gets each event'),
+    setting('--snapshot-dir <dir>', 'where etcd snapshots go (default: the state directory if embedded, else none)'),
+    setting('--snapshot-keep <count>', 'snapshots kept per cluster; 0 takes none (default: 5)'),
+    setting('--state-dir <dir>', "the embedded Temporal's files (default: $XDG_STATE_HOME/belay)"),
+    setting('--log-level <level>', 'debug, info, warn or error (default: info)'),
+  ];
+  command.optionsGroup('When this process is the worker:');
+  for (const option of settings) command.addOption(option);
+  return command.optionsGroup('Options:');
 }
 
 export interface OutputOptions {

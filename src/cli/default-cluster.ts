@@ -1,0 +1,12 @@
+import { Trouble } from '../domain/finding.js';
+import { loadTalosconfig } from '../input/talosconfig.js';
+import type { ClusterOptions } from './options.js';
+
+/** The cluster that is meant when none is named. */
+export async function defaultCluster({ clusterName, talosconfig }: ClusterOptions): Promise<string> {
+  if (clusterName) return clusterName;
+  const { current, path } = await loadTalosconfig(talosconfig);
+  if (current) return current;
+  const message = `${path} has no current context, so name the cluster.`;
+  throw new Trouble('invalid', { reason: 'UnknownCluster', message, remedy: 'talosctl config contexts' });
+}

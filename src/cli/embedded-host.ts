@@ -1,0 +1,43 @@
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { openClient } from '../client/connection.js';
+import { BelayClient } from '../client/index.js';
+import { startEmbeddedTemporal } from '../worker/embedded.js';
+import { createLog } from '../worker/log.js';
+import type { WorkerSettings } from '../worker/settings.js';
+import { installRuntime, startWorker } from '../worker/worker.js';
+import { describeTarget } from './render/progress.js';
+import { plainLine } from './render/text.js';
+
+export interface Host {
+  client: BelayClient;
+  address: string;
+  webUi: string | undefined;
+  /** Aborted on an interruption, and when the server or the worker fails. */
+  signal: AbortSignal;
+}
+
+/** Runs Temporal and a worker in the background of a command. The worker logs to a file, clear of the live view. */
+export async function withEmbeddedHost<T>(
+  given: WorkerSettings,
+  interrupted: AbortSignal,
+  work: (host: Host) => Promise<T>,
+): Promise<T> {
+  await using embedded = await startEmbeddedTemporal(given);
+  const { connection, settings } = embedded;
+  await using client = new BelayClient(await openClient(connection), settings);
+  for (const { progress } of await client.list({ openOnly: true, taskQueue: client.taskQueue })) {
+    console.error(plainLine(`Resuming ${progress.cluster} (${progress.state}): ${describeTarget(progress.target)}`));
+  }
+  interrupted.throwIfAborted();
+
+  const log = createLog(settings.logLevel, join(settings.stateDir, 'worker.log'));
+  installRuntime(log);
+  await using worker = await startWorker(connection, settings, log);
+  const failed = new AbortController();
+  Promise.race([embedded.failure, worker.ended]).catch((error: unknown) => failed.abort(error));
+  const signal = AbortSignal.any([interrupted, failed.signal]);
+  while (!signal.aborted && !(await client.hasWorker())) await sleep(25);
+  signal.throwIfAborted();
+  return await work({ client, address: connection.address, webUi: settings.webUi, signal });
+}

@@ -1,0 +1,28 @@
+import type { Progress } from '../../domain/progress.js';
+import { describeStage, describeTarget, describeWait } from './progress.js';
+import { plainLine } from './text.js';
+
+/** What happened between two looks at a run, one line for each change. */
+export function describeChanges(before: Progress | undefined, now: Progress): string[] {
+  return [
+    ...newLines(before, now, ({ cluster, state, target }) =>
+      state === 'finished' ? [] : [`${plainLine(cluster)}: ${state} (${describeTarget(target)})`],
+    ),
+    ...newLines(before, now, ({ nodes }) =>
+      nodes
+        .filter(({ step }) => step !== 'pending')
+        .map(({ name, step, talos, kubelet }) =>
+          plainLine(step === 'done' ? `${name}: done (Talos ${talos}, kubelet ${kubelet})` : `${name}: ${step}`),
+        ),
+    ),
+    ...newLines(before, now, ({ stages }) =>
+      stages.map((stage) => `${describeStage(stage)}: ${stage.done}/${stage.total} steps`),
+    ),
+    ...newLines(before, now, ({ waitingOn }) => waitingOn.map(describeWait)),
+  ];
+}
+
+function newLines(before: Progress | undefined, now: Progress, linesOf: (progress: Progress) => string[]): string[] {
+  const known = new Set(before && linesOf(before));
+  return linesOf(now).filter((line) => !known.has(line));
+}

@@ -1,0 +1,104 @@
+import type { RunStatus } from '../../client/index.js';
+import type { StageKind, Target } from '../../domain/plan.js';
+import type { NodeProgress, NodeStep, Progress, StageProgress, Wait } from '../../domain/progress.js';
+import { type Colors, plainLine, renderFinding, table } from './text.js';
+
+const BAR_WIDTH = 30;
+const PRODUCTS: Record<StageKind, string> = { talos: 'Talos', kubernetes: 'Kubernetes' };
+const AT_REST: NodeStep[] = ['pending', 'done', 'skipped', 'removed'];
+
+export function describeTarget({ talos, kubernetes }: Target): string {
+  const parts = [talos && `Talos ${talos}`, kubernetes && `Kubernetes ${kubernetes}`].filter(Boolean);
+  return plainLine(parts.join(', ')) || 'no target yet';
+}
+
+export function describeStage({ kind, to }: StageProgress): string {
+  return plainLine(`${PRODUCTS[kind]} ${to}`);
+}
+
+export function describeDuration(ms: number): string {
+  const seconds = Math.max(0, Math.round(ms / 1000));
+  const [minutes, hours] = [Math.floor(seconds / 60), Math.floor(seconds / 3600)];
+  if (hours >= 48) return `${Math.floor(hours / 24)}d${hours % 24}h`;
+  if (hours > 0) return `${hours}h${minutes % 60}m`;
+  return minutes > 0 ? `${minutes}m${seconds % 60}s` : `${seconds}s`;
+}
+
+export function describeWait(wait: Wait): string {
+  return `${wait.blocked ? 'blocked' : 'waiting'}: ${renderFinding(wait)}`;
+}
+
+export function renderHeadline(status: RunStatus, colors: Colors): string {
+  const { cluster, target } = status.progress;
+  const name = colors.bold(plainLine(cluster));
+  return `${name}: ${stateOf(status.progress, colors)}  ${describeTarget(target)}  ${colors.dim(elapsed(status))}`;
+}
+
+/** The whole picture of a run. When `height` is too small for every node, those at work are the ones shown. */
+export function renderStatus(status: RunStatus, colors: Colors, height = Number.POSITIVE_INFINITY): string {
+  const { stages, nodes, waitingOn } = status.progress;
+  const head = [[renderHeadline(status, colors)], table(stages.map((stage) => stageRow(stage, colors)))];
+  const waits = waitingOn.map((wait) => (wait.blocked ? colors.red : colors.yellow)(describeWait(wait)));
+  if (status.stale) waits.unshift(colors.yellow(renderFinding(status.stale)));
+  const room = height - joinSections([...head, waits]).split('\n').length - 4;
+  return joinSections([...head, nodeTable(nodes, colors, Math.max(room, 3)), waits]);
+}
+
+/** Warnings and problems, which are printed once rather than redrawn. */
+export function renderNotes({ warnings, problems }: Progress): string[] {
+  return [
+    ...warnings.map((warning) => `warning: ${renderFinding(warning)}`),
+    ...problems.map((problem) => `error: ${renderFinding(problem)}`),
+  ];
+}
+
+export function renderList(runs: RunStatus[], colors: Colors): string {
+  if (runs.length === 0) return 'Temporal knows no upgrades.';
+  const rows = runs.map((run) => [
+    plainLine(run.progress.cluster),
+    stateOf(run.progress, colors),
+    describeTarget(run.progress.target),
+    `${describeDuration(Date.now() - run.startedAt.getTime())} ago`,
+  ]);
+  return table([['CLUSTER', 'STATE', 'TARGET', 'STARTED'].map(colors.dim), ...rows]).join('\n');
+}
+
+function joinSections(sections: string[][]): string {
+  return sections.flatMap((lines) => (lines.length > 0 ? lines.join('\n') : [])).join('\n\n');
+}
+
+function elapsed({ startedAt, closedAt = new Date() }: RunStatus): string {
+  return describeDuration(closedAt.getTime() - startedAt.getTime());
+}
+
+function stateOf({ state, outcome }: Progress, colors: Colors): string {
+  const word = outcome ?? state;
+  if (['blocked', 'aborted', 'failed'].includes(word)) return colors.red(word);
+  if (['waiting', 'paused', 'aborting', 'partial'].includes(word)) return colors.yellow(word);
+  return outcome ? colors.green(word) : colors.cyan(word);
+}
+
+function stageRow(stage: StageProgress, colors: Colors): string[] {
+  const filled = stage.done < stage.total ? Math.floor((BAR_WIDTH * stage.done) / stage.total) : BAR_WIDTH;
+  const bar = colors.green('█'.repeat(filled)) + colors.dim('░'.repeat(BAR_WIDTH - filled));
+  return [describeStage(stage), bar, `${stage.done}/${stage.total}`];
+}
+
+function nodeTable(nodes: NodeProgress[], colors: Colors, room: number): string[] {
+  if (nodes.length === 0) return [];
+  const rank = ({ step }: NodeProgress) => AT_REST.indexOf(step);
+  const shown = new Set(nodes.toSorted((a, b) => rank(a) - rank(b)).slice(0, room));
+  const rows = nodes
+    .filter((node) => shown.has(node))
+    .map(({ name, role, talos, kubelet, step }) => [
+      ...[name, role, talos, kubelet].map(plainLine),
+      stepOf(step, colors),
+    ]);
+  const lines = table([['NODE', 'ROLE', 'TALOS', 'KUBELET', 'STEP'].map(colors.dim), ...rows]);
+  return shown.size < nodes.length ? [...lines, colors.dim(`and ${nodes.length - shown.size} more`)] : lines;
+}
+
+function stepOf(step: NodeStep, colors: Colors): string {
+  if (step === 'done') return colors.green(step);
+  return AT_REST.includes(step) ? colors.dim(step) : colors.cyan(step);
+}

@@ -1,0 +1,90 @@
+import { randomUUID } from 'node:crypto';
+import type { Client } from '@temporalio/client';
+import { clusterOf, DEFAULT_TASK_QUEUE, type RequestReceipt, WORKFLOW_TYPE, workflowIdOf } from '../domain/contract.js';
+import type { RequestInput } from '../domain/request.js';
+import { type ConnectOptions, openClient, resolveConnection } from './connection.js';
+import { type RunStatus, statusFromMemo } from './run-status.js';
+import { hasPollers } from './task-queue.js';
+import { UpgradeHandle } from './upgrade-handle.js';
+
+export interface BelayClientOptions {
+  /** Where new runs are queued. Default: `cluster-upgrade`. */
+  taskQueue?: string;
+}
+
+export interface ListOptions {
+  /** Leaves out runs that have ended. Default: false. */
+  openOnly?: boolean;
+  /** Default: every task queue. */
+  taskQueue?: string;
+}
+
+export interface Submission {
+  /** The run that received the request, new or joined. */
+  upgrade: UpgradeHandle;
+  /** The `id` under which the verdict appears in `progress.requests`. */
+  requestId: string;
+}
+
+/** Starts, finds and lists the upgrades in one Temporal namespace. */
+export class BelayClient implements AsyncDisposable {
+  readonly taskQueue: string;
+
+  /** Wraps a Temporal client that you already have. */
+  constructor(
+    readonly temporal: Client,
+    { taskQueue }: BelayClientOptions = {},
+  ) {
+    this.taskQueue = taskQueue || DEFAULT_TASK_QUEUE;
+  }
+
+  /** @throws TemporalUnreachableError, TemporalSettingsError */
+  static async connect(options: ConnectOptions & BelayClientOptions = {}): Promise<BelayClient> {
+    return new BelayClient(await openClient(resolveConnection(options)), options);
+  }
+
+  /** Starts an upgrade, or hands the request to the one that is running. Safe to repeat. */
+  async request(cluster: string, request: RequestInput): Promise<Submission> {
+    const receipt = { id: randomUUID() } satisfies RequestReceipt;
+    const { signaledRunId } = await this.temporal.workflow.signalWithStart(WORKFLOW_TYPE, {
+      workflowId: workflowIdOf(cluster),
+      taskQueue: this.taskQueue,
+      signal: 'request',
+      signalArgs: [request, receipt],
+      // The Web UI reads a summary as Markdown. The target is left out, since a second request can change it.
+      staticSummary: `Upgrade ${cluster.replace(/[!-,/:-@[-`{-~]/g, '\\$&')}`,
+    });
+    return { upgrade: new UpgradeHandle(this.temporal, cluster, signaledRunId), requestId: receipt.id };
+  }
+
+  /** The latest upgrade of a cluster. Nothing is asked of Temporal until the handle is used. */
+  upgradeOf(cluster: string): UpgradeHandle {
+    return new UpgradeHandle(this.temporal, cluster);
+  }
+
+  /** The latest run of each cluster, by name. It needs no worker, so `progress` holds only the state and the target. */
+  async list({ openOnly, taskQueue }: ListOptions = {}): Promise<RunStatus[]> {
+    const status = openOnly ? "= 'Running'" : "!= 'ContinuedAsNew'";
+    const query = `WorkflowType = '${WORKFLOW_TYPE}' AND ExecutionStatus ${status}`;
+    const latest = new Map<string, RunStatus>();
+    for await (const info of this.temporal.workflow.list({ query })) {
+      if (!clusterOf(info.workflowId) || (taskQueue && info.taskQueue !== taskQueue)) continue;
+      const other = latest.get(info.workflowId);
+      if (!other || other.startedAt < info.startTime) latest.set(info.workflowId, statusFromMemo(info));
+    }
+    return [...latest.values()].sort((a, b) => a.workflowId.localeCompare(b.workflowId));
+  }
+
+  hasWorker(): Promise<boolean> {
+    return hasPollers(this.temporal, this.taskQueue);
+  }
+
+  /** Closes the connection, even one that was passed in. */
+  close(): Promise<void> {
+    return this.temporal.connection.close();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+}

@@ -1,0 +1,10 @@
+export { DEFAULT_TASK_QUEUE, type SignalInput, WORKFLOW_TYPE, workflowIdOf } from '../domain/contract.js';
+export type { Finding } from '../domain/finding.js';
+export type { Plan, Target } from '../domain/plan.js';
+export type * from '../domain/progress.js';
+export type { RequestInput } from '../domain/request.js';
+export { BelayClient, type BelayClientOptions, type ListOptions, type Submission } from './belay-client.js';
+export type { ConnectOptions } from './connection.js';
+export { NoSuchRunError, TemporalSettingsError, TemporalUnreachableError } from './errors.js';
+export type { RunStatus } from './run-status.js';
+export { type FollowOptions, type OperatorSignal, UpgradeHandle } from './upgrade-handle.js';

@@ -1,0 +1,79 @@
+import {
+  ApplicationFailure,
+  CancelledFailure,
+  TerminatedFailure,
+  type WorkflowExecutionInfo,
+} from '@temporalio/client';
+import { z } from 'zod';
+import { clusterOf } from '../domain/contract.js';
+import { type Finding, messageOf } from '../domain/finding.js';
+import type { FailureType, Progress, RunMemo } from '../domain/progress.js';
+
+/** A run's progress, with what Temporal knows of the run. */
+export interface RunStatus {
+  workflowId: string;
+  runId: string;
+  taskQueue: string;
+  startedAt: Date;
+  /** Set once the run has ended. */
+  closedAt?: Date;
+  progress: Progress;
+  /** Set when `progress` holds only the state and target from the run's memo, and says why. */
+  stale?: Finding;
+  /** How the run ended, unless it ended well. */
+  failure?: FailureType;
+}
+
+const memoSchema = z.object({
+  state: z.enum(['planning', 'running', 'waiting', 'paused', 'blocked', 'aborting', 'finished']).catch('planning'),
+  outcome: z.enum(['upgraded', 'up-to-date', 'partial', 'planned', 'aborted', 'failed']).nullable().catch(null),
+  talos: z.string().optional().catch(undefined),
+  kubernetes: z.string().optional().catch(undefined),
+}) satisfies z.ZodType<RunMemo>;
+
+/** What can be said of a run without a worker. */
+export function statusFromMemo(info: Omit<WorkflowExecutionInfo, 'raw'>): RunStatus {
+  const { workflowId, runId, taskQueue, startTime: startedAt, closeTime: closedAt } = info;
+  const { state, outcome, ...target } = memoSchema.parse(info.memo ?? {});
+  const progress: Progress = {
+    cluster: clusterOf(workflowId) ?? workflowId,
+    // A run that was terminated had no chance to update its memo.
+    state: closedAt ? 'finished' : state,
+    outcome: closedAt ? (outcome ?? 'failed') : outcome,
+    generation: 0,
+    observedGeneration: 0,
+    target,
+    stages: [],
+    nodes: [],
+    waitingOn: [],
+    conditions: [],
+    requests: [],
+    warnings: [],
+    problems: [],
+  };
+  return { workflowId, runId, taskQueue, startedAt, closedAt, progress };
+}
+
+/** Reads the final progress out of the failure that ended a run. */
+export function statusFromFailure(known: RunStatus, cause: unknown): RunStatus {
+  const [detail] =
+    cause instanceof ApplicationFailure || cause instanceof CancelledFailure ? (cause.details ?? []) : [];
+  const type = cause instanceof ApplicationFailure ? cause.type : undefined;
+  const isAborted = type === 'Aborted' || cause instanceof CancelledFailure;
+  const failure = isAborted ? 'Aborted' : type === 'Refused' ? type : 'Failed';
+  if (isProgress(detail)) return { ...known, failure, progress: detail };
+
+  const problem =
+    cause instanceof TerminatedFailure
+      ? {
+          reason: 'Terminated',
+          message: `The run was terminated (${cause.message}), so it cleaned nothing up. The same request, sent again, takes over what it left.`,
+        }
+      : { reason: type ?? 'Failed', message: messageOf(cause) };
+  const outcome = isAborted ? 'aborted' : 'failed';
+  return { ...known, failure, progress: { ...known.progress, outcome, problems: [problem] } };
+}
+
+function isProgress(value: unknown): value is Progress {
+  return typeof value === 'object' && value !== null && 'state' in value && 'nodes' in value;
+}

@@ -1,0 +1,24 @@
+import type { Client } from '@temporalio/client';
+import { DEFAULT_TASK_QUEUE } from '../domain/contract.js';
+import { type Finding, shellWord } from '../domain/finding.js';
+
+const WORKFLOW_TASKS = 1;
+
+/** Temporal remembers a poller for some minutes, so a worker that was killed may still count. */
+export async function hasPollers(client: Client, taskQueue: string): Promise<boolean> {
+  const { pollers } = await client.workflowService.describeTaskQueue({
+    namespace: client.options.namespace,
+    taskQueue: { name: taskQueue },
+    taskQueueType: WORKFLOW_TASKS,
+  });
+  return pollers.length > 0;
+}
+
+export function noWorker(taskQueue: string, evidence: 'no-pollers' | 'no-answer'): Finding {
+  const message =
+    evidence === 'no-pollers'
+      ? `No worker is polling the task queue ${taskQueue}. Nothing happens until one does.`
+      : `No worker on the task queue ${taskQueue} answers. Nothing happens until one is polling.`;
+  const flag = taskQueue === DEFAULT_TASK_QUEUE ? '' : ` --task-queue ${shellWord(taskQueue)}`;
+  return { reason: 'NoWorker', message, remedy: `belay worker${flag}` };
+}

@@ -1,0 +1,52 @@
+import { once } from 'node:events';
+import { mkdir, mkdtemp, rm, symlink } from 'node:fs/promises';
+import { createServer } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { lock } from 'proper-lockfile';
+import { Trouble } from '../domain/finding.js';
+import { isListening } from './ports.js';
+
+const SOCKET = 'lock.sock';
+/** A socket's path is cut off silently at about 104 bytes. */
+const LONGEST_SOCKET_PATH = 100;
+
+/**
+ * Keeps a second server away from the database. The lock is a listening socket, so the kernel knows whether its holder
+ * lives: it ends with a `kill -9`, and lasts through a Ctrl-Z.
+ */
+export async function lockStateDirectory(directory: string): Promise<AsyncDisposable> {
+  await mkdir(directory, { recursive: true, mode: 0o700 });
+  // Replacing a dead holder's socket takes two steps, so those who start at the same moment take turns.
+  const endTurn = await lock(directory, {
+    lockfilePath: join(directory, 'starting.lock'),
+    stale: 5000,
+    retries: { retries: 100, factor: 1, minTimeout: 100 },
+  });
+  try {
+    await using short = await shortPathTo(directory);
+    const path = join(short.path, SOCKET);
+    if (await isListening({ path })) {
+      throw new Trouble('needs-person', {
+        reason: 'StateLocked',
+        message: `Another belay already runs the embedded Temporal in ${directory}.`,
+        remedy: 'Use that one, or give this one its own --state-dir and --embedded-port.',
+      });
+    }
+    await rm(path, { force: true });
+    const server = createServer((socket) => socket.destroy());
+    await once(server.listen(path), 'listening');
+    return server;
+  } finally {
+    await endTurn();
+  }
+}
+
+async function shortPathTo(directory: string): Promise<{ path: string } & AsyncDisposable> {
+  if (Buffer.byteLength(join(directory, SOCKET)) <= LONGEST_SOCKET_PATH) {
+    return { path: directory, [Symbol.asyncDispose]: async () => {} };
+  }
+  const scratch = await mkdtemp(join(tmpdir(), 'belay-'));
+  await symlink(directory, join(scratch, 'state'));
+  return { path: join(scratch, 'state'), [Symbol.asyncDispose]: () => rm(scratch, { recursive: true }) };
+}

@@ -1,0 +1,81 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
+import { NativeConnection, Runtime, Worker } from '@temporalio/worker';
+import { Clusters, createActivities } from '../activities/index.js';
+import type { ConnectionSettings } from '../client/connection.js';
+import { messageOf } from '../domain/finding.js';
+import { type Log, temporalLogger } from './log.js';
+import { activitySettingsOf, type WorkerSettings } from './settings.js';
+
+export interface RunningWorker extends AsyncDisposable {
+  isPolling(): boolean;
+  /** Settles when the worker has stopped, and rejects if it failed. */
+  ended: Promise<void>;
+}
+
+const WORKFLOW_BUNDLE = fileURLToPath(new URL('../../dist/workflow-bundle.js', import.meta.url));
+
+/** Well within the 30 seconds that Kubernetes allows by default. What is cut off is retried by the next worker. */
+const SHUTDOWN_TIMEOUT_MS = 8000;
+
+/** Steps take seconds to tens of minutes, far beyond the SDK's own buckets. */
+const STEP_SECONDS = [1, 2, 5, 10, 30, 60, 120, 300, 600, 1200, 1800, 3600];
+
+/** Must come before the first worker. With `metricsAddress`, the SDK serves its own metrics there. */
+export function installRuntime(log: Log, metricsAddress?: string): void {
+  const prometheus = metricsAddress && {
+    bindAddress: metricsAddress,
+    useSecondsForDurations: true,
+    histogramBucketOverrides: { belay_step_duration: STEP_SECONDS },
+  };
+  Runtime.install({
+    logger: temporalLogger(log),
+    // Whoever starts the worker also stops it, before the server that it may have started too.
+    shutdownSignals: [],
+    telemetryOptions: {
+      logging: { filter: { core: 'WARN', other: 'WARN' }, forward: {} },
+      metrics: prometheus ? { prometheus } : undefined,
+    },
+  });
+}
+
+export async function startWorker(
+  temporal: ConnectionSettings,
+  settings: WorkerSettings,
+  log: Log,
+): Promise<RunningWorker> {
+  const { address, namespace, tls, apiKey, metadata } = temporal;
+  const connection = await NativeConnection.connect({ address, tls, apiKey, metadata });
+  const activitySettings = activitySettingsOf(settings);
+  const clusters = new Clusters(activitySettings);
+  const worker = await Worker.create({
+    connection,
+    namespace,
+    taskQueue: settings.taskQueue,
+    workflowBundle: { codePath: WORKFLOW_BUNDLE },
+    activities: createActivities(activitySettings, clusters),
+    // Cancellation rides on heartbeats, so this bounds how long a pause or an abort takes to stop a drain.
+    maxHeartbeatThrottleInterval: '1s',
+    // After a crash, this is how long a workflow waits for the dead worker before another one takes it.
+    stickyQueueScheduleToStartTimeout: '1s',
+    // Activities mostly wait, which costs next to nothing. One cluster's waits must never keep another from its turn.
+    maxConcurrentActivityTaskExecutions: 4000,
+    maxCachedWorkflows: 250,
+  });
+
+  const ended = worker.run().finally(async () => {
+    await clusters.close();
+    await connection.close();
+  });
+  const settled = ended.catch((error: unknown) => log.error({ error: messageOf(error) }, 'Worker failed'));
+  const isPolling = () => worker.getState() === 'RUNNING';
+  return {
+    isPolling,
+    ended,
+    async [Symbol.asyncDispose]() {
+      if (isPolling()) worker.shutdown();
+      const isLate = await Promise.race([settled, sleep(SHUTDOWN_TIMEOUT_MS, true, { ref: false })]);
+      if (isLate) log.warn('Stopping with work unfinished, which Temporal will hand to the next worker');
+    },
+  };
+}

@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
+import { registerPlan } from './commands/plan.js';
 import { registerSignals } from './commands/signals.js';
 import { registerStatus } from './commands/status.js';
 import { registerUnlock } from './commands/unlock.js';
@@ -16,6 +17,7 @@ const program = new Command('belay')
 
 // Commands import what is heavy inside their actions, which keeps --help quick.
 registerWorker(program);
+registerPlan(program);
 registerUpgrade(program);
 registerStatus(program);
 registerSignals(program);

@@ -26,7 +26,7 @@ export function remainderOf(fleet: Fleet, request: Request, course: Course | und
   const behind = fleet.members.filter(
     (member) =>
       (talos && (hasTalosWork(member, talos) || isPinnedBelow(member))) ||
-      (course && member.parts.some((part) => isBehind(part, course))) ||
+      (course && (!member.node.kubelet || member.parts.some((part) => isBehind(part, course)))) ||
       (owesProxy && member.node.role === 'controlplane'),
   );
 

@@ -11,13 +11,19 @@ export function judgeHealth(observed: ObservedNode[], etcd: EtcdReading[]): Verd
   const ghosts = ghostsAmong(observed);
   const nodes = observed.filter((node) => !ghosts.includes(node));
   const controlPlanes = nodes.filter(({ role }) => role === 'controlplane');
-  const unread = controlPlanes.flatMap(({ name, unread }) => (unread ? [{ ...unread, node: name }] : []));
+  const unread = controlPlanes.flatMap(unreadControlPlane);
   const faults = [...unread, ...judgeEtcd(etcd).filter((fault) => !unread.some(({ node }) => node === fault.node))];
   const workers = nodes.filter(({ role }) => role === 'worker').flatMap(unreadWorker);
   const warnings = [...workers, ...nodes.flatMap(notReady)];
   return controlPlanes.some(({ claim }) => claim)
     ? { warnings: [...faults, ...warnings] }
     : { problems: faults, warnings };
+}
+
+function unreadControlPlane({ name, unread }: ObservedNode): Finding[] {
+  if (!unread) return [];
+  // As a problem, `Unreachable` stands for the whole cluster.
+  return [{ ...unread, node: name, ...(unread.reason === 'Unreachable' && { reason: 'ControlPlaneUnreachable' }) }];
 }
 
 function unreadWorker({ name, unread, talos }: ObservedNode): Finding[] {

@@ -48,7 +48,7 @@ describe("the cluster's health", () => {
   it('refuses a dead control plane, unless a run left a claim to adopt', () => {
     const { nodes } = cluster({ 'cp-1': {}, 'cp-2': { down: true } });
     const etcd = [{ node: nodes[1] }];
-    expect(judgeHealth(nodes, etcd).problems).toMatchObject([{ reason: 'Unreachable', node: 'cp-2' }]);
+    expect(judgeHealth(nodes, etcd).problems).toMatchObject([{ reason: 'ControlPlaneUnreachable', node: 'cp-2' }]);
     Object.assign(nodes[1], { claim: { purpose: 'talos' } });
     expect(judgeHealth(nodes, etcd)).toEqual({ warnings: [expect.objectContaining({ node: 'cp-2' })] });
   });

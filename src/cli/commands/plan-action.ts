@@ -1,0 +1,39 @@
+import { Clusters } from '../../activities/clusters.js';
+import { makePlan } from '../../activities/plan.js';
+import type { Plan } from '../../domain/plan.js';
+import { parseRequest } from '../../domain/request.js';
+import { readRequestFiles } from '../../input/request-files.js';
+import { activitySettingsOf, parseSettings } from '../../worker/settings.js';
+import { defaultCluster } from '../default-cluster.js';
+import { ExitCode, ExitError } from '../exit.js';
+import type { ClusterOptions, RequestOptions } from '../options.js';
+import { renderPlan } from '../render/plan.js';
+import { renderPlanMarkdown } from '../render/plan-markdown.js';
+import { colorsFor, renderFinding } from '../render/text.js';
+
+export interface PlanOptions extends RequestOptions, ClusterOptions {
+  output: 'text' | 'json' | 'markdown';
+}
+
+const RENDERERS: Record<PlanOptions['output'], (plan: Plan) => string> = {
+  text: (plan) => renderPlan(plan, colorsFor(process.stdout)),
+  json: (plan) => JSON.stringify(plan, null, 2),
+  markdown: renderPlanMarkdown,
+};
+
+export async function showPlan(options: PlanOptions): Promise<number> {
+  const { given, warnings } = await readRequestFiles(options.file ?? [], options);
+  const parsed = parseRequest(given);
+  if (!parsed.ok) throw new ExitError(ExitCode.badInput, parsed.problems.map(renderFinding).join('\n'));
+
+  const settings = activitySettingsOf(parseSettings(options));
+  const clusters = new Clusters(settings);
+  try {
+    const cluster = await clusters.open(given.cluster ?? (await defaultCluster(options)));
+    const { plan } = await makePlan(cluster, settings, parsed.request, { skipped: [] }, 'full');
+    console.log(RENDERERS[options.output]({ ...plan, warnings: [...warnings, ...plan.warnings] }));
+    return plan.problems.length > 0 ? ExitCode.badInput : ExitCode.done;
+  } finally {
+    await clusters.close();
+  }
+}

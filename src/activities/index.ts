@@ -1,4 +1,5 @@
 import { Clusters } from './clusters.js';
+import { componentActivities } from './components.js';
 import { healthActivities } from './health.js';
 import { hookActivities } from './hooks.js';
 import { lockActivities } from './lock.js';
@@ -14,6 +15,7 @@ export type { ActivitySettings } from './settings.js';
 export function createActivities(settings: ActivitySettings, clusters = new Clusters(settings)) {
   return {
     ...lockActivities(clusters),
+    ...componentActivities(clusters),
     ...healthActivities(clusters),
     ...hookActivities(clusters, settings),
     ...silenceActivities(settings),

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { shellWord } from './finding.js';
 
 export const objectSchema = z.looseObject({
   apiVersion: z.string(),
@@ -31,6 +32,18 @@ export const INVENTORY = 'talos-bootstrap-manifests-inventory';
 const INVENTORY_ANNOTATION = 'config.k8s.io/owning-inventory';
 export const RBAC_GROUP = 'rbac.authorization.k8s.io';
 
+/** The ID of the manifest that Talos renders from the kube-proxy image. */
+export const KUBE_PROXY_MANIFEST = '10-kube-proxy';
+
+const containers = z.array(z.object({ name: z.string(), image: z.string() }));
+const templateSchema = z.object({ spec: z.object({ template: z.object({ spec: z.object({ containers }) }) }) });
+
+/** The image of a workload's container. Undefined for any other object. */
+export function imageOf(object: unknown, container: string): string | undefined {
+  const pod = templateSchema.safeParse(object).data?.spec.template.spec;
+  return pod?.containers.find(({ name }) => name === container)?.image;
+}
+
 export function idOf({ apiVersion, kind, metadata }: KubeObject): ObjectId {
   const group = apiVersion.slice(0, Math.max(apiVersion.indexOf('/'), 0));
   return { group, kind, namespace: metadata.namespace ?? '', name: metadata.name };
@@ -39,6 +52,12 @@ export function idOf({ apiVersion, kind, metadata }: KubeObject): ObjectId {
 /** As `kubernetes.manifests.recreate` names an object. */
 export function nameOf({ kind, namespace, name }: ObjectId): string {
   return [kind, namespace, name].filter(Boolean).join('/');
+}
+
+/** The kubectl command that shows an object, though not the values in a Secret. */
+export function describeCommand({ group, kind, namespace, name }: ObjectId): string {
+  const type = [kind.toLowerCase(), group].filter(Boolean).join('.');
+  return `kubectl ${namespace ? `-n ${shellWord(namespace)} ` : ''}describe ${shellWord(`${type}/${name}`)}`;
 }
 
 export function inventoryKey({ group, kind, namespace, name }: ObjectId): string {

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ApplicationFailure, CancelledFailure, Context } from '@temporalio/activity';
+import { ActivityCancelledError } from '@temporalio/client';
 import { Trouble } from '../domain/finding.js';
 import { blocked, type Call, digest, type Outcome, waiting } from '../domain/outcome.js';
 import type { Cluster, Clusters } from './clusters.js';
@@ -55,6 +56,20 @@ export async function heartbeating<T>(work: (signal: AbortSignal) => Promise<T>)
     throw reason instanceof CancelledFailure ? reason : error;
   } finally {
     clearInterval(timer);
+  }
+}
+
+/**
+ * Asks Temporal whether this attempt is still wanted. A worker that was frozen or cut off has no other way to know
+ * that the attempt timed out, and that the run has gone on without it.
+ */
+export async function requireCurrentAttempt(): Promise<void> {
+  const context = Context.current();
+  if (!context.info.heartbeatTimeoutMs) return;
+  try {
+    await context.client.activity.heartbeat(context.info.taskToken);
+  } catch (error) {
+    throw error instanceof ActivityCancelledError ? new CancelledFailure('CANCELLED') : error;
   }
 }
 

@@ -2,10 +2,10 @@ import { status } from '@grpc/grpc-js';
 import { Context } from '@temporalio/activity';
 import { isGrpcServiceError } from '@temporalio/client';
 import { Trouble } from '../domain/finding.js';
-import { done, waiting } from '../domain/outcome.js';
+import { blockedUntilFixed, done, waiting } from '../domain/outcome.js';
 import { CLEAR_LOCK_COMMAND, clearLock, type Holder, readLock, writeLock } from '../kubernetes/lease.js';
 import { activeTupprUpgrades } from '../kubernetes/tuppr.js';
-import { defineActivity, type Look } from './activity.js';
+import { defineActivity, type Look, requireCurrentAttempt } from './activity.js';
 import type { Clusters } from './clusters.js';
 
 export function lockActivities(clusters: Clusters) {
@@ -15,7 +15,7 @@ export function lockActivities(clusters: Clusters) {
       const [us, lock] = await Promise.all([identify(call.run), readLock(kubernetes)]);
       if (lock?.holder?.run === us.run) return done();
       if (lock && !sameWorkflow(lock.holder, us)) {
-        return waiting({
+        return blockedUntilFixed({
           reason: 'Locked',
           message: `The cluster is locked by ${lock.description}. If that run is gone for good, use belay unlock.`,
           remedy: CLEAR_LOCK_COMMAND,
@@ -31,13 +31,16 @@ export function lockActivities(clusters: Clusters) {
           })),
         );
       }
+      await requireCurrentAttempt();
       await writeLock(kubernetes, us, lock);
       return done();
     }),
 
     releaseLock: defineActivity(clusters, async ({ cluster: { kubernetes }, call }) => {
       const lock = await readLock(kubernetes);
-      if (lock?.holder?.run === call.run) await clearLock(kubernetes, lock);
+      if (lock?.holder?.run !== call.run) return done();
+      await requireCurrentAttempt();
+      await clearLock(kubernetes, lock);
       return done();
     }),
   };
@@ -45,7 +48,7 @@ export function lockActivities(clusters: Clusters) {
 
 /** The last check before a change: this run still holds the lock, and has not been told to stop. */
 export async function requireLock({ cluster, call, signal }: Pick<Look, 'cluster' | 'call' | 'signal'>): Promise<void> {
-  const lock = await readLock(cluster.kubernetes);
+  const [lock] = await Promise.all([readLock(cluster.kubernetes), requireCurrentAttempt()]);
   signal.throwIfAborted();
   if (lock?.holder?.run === call.run) return;
   const cause = lock ? `it is now held by ${lock.description}` : 'someone cleared it';

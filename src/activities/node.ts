@@ -1,4 +1,4 @@
-import { NODE_REMOVED, Trouble } from '../domain/finding.js';
+import { type Finding, NODE_REMOVED, Trouble } from '../domain/finding.js';
 import { type ClusterNode, getNode } from '../kubernetes/nodes.js';
 import type { Cluster } from './clusters.js';
 
@@ -7,4 +7,13 @@ export async function requireNode(cluster: Cluster, name: string): Promise<Clust
   const node = await getNode(cluster.kubernetes, name);
   if (node) return node;
   throw new Trouble('needs-person', { reason: NODE_REMOVED, message: `${name} has left the cluster.`, node: name });
+}
+
+export function renamed({ name, address }: ClusterNode, nodename: string): Finding {
+  return {
+    reason: 'NodeRenamed',
+    message: `The machine at ${address} is no longer ${name}: it registers as ${nodename}. Delete the old Node to go on.`,
+    node: name,
+    remedy: `kubectl delete node ${name}`,
+  };
 }

@@ -28,6 +28,12 @@ const claimSchema = z.object({
 /** Belay's note on a Node that it is working on. With it, a retried activity or a new run repeats nothing. */
 export type Claim = z.infer<typeof claimSchema>;
 
+/** What a node is to run when its claim is released. */
+export type Purpose = Pick<Claim, 'purpose' | 'image' | 'version' | 'schematic'>;
+
+/** Where a node stands. `committed` is past the point of no return; `failed` waits for an operator's `retry`. */
+export type Standing = 'unclaimed' | 'claimed' | 'committed' | 'failed';
+
 export function parseClaim(node: string, annotation: string | undefined): Claim | undefined {
   if (annotation === undefined) return undefined;
   try {
@@ -45,6 +51,12 @@ export function parseClaim(node: string, annotation: string | undefined): Claim 
 /** Whether the node is past its point of no return, with the outcome still open. */
 export function isCommitted(claim: Claim | undefined): boolean {
   return claim?.sent !== undefined && claim.failed === undefined;
+}
+
+export function standingOf(claim: Claim | undefined): Standing {
+  if (!claim) return 'unclaimed';
+  if (claim.failed) return 'failed';
+  return claim.sent ? 'committed' : 'claimed';
 }
 
 export function dropClaimCommand(node: string): string {

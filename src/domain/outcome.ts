@@ -8,8 +8,8 @@ export type Outcome<T = null> =
   | { kind: 'done'; value: T }
   /** Not yet. It may clear by itself, so look again. */
   | { kind: 'waiting'; findings: Finding[] }
-  /** It needs a person. */
-  | { kind: 'blocked'; findings: Finding[] };
+  /** It needs a person. With `recheck`, what they do can be seen, so the run goes on without being told. */
+  | { kind: 'blocked'; findings: Finding[]; recheck?: true };
 
 export function done(): Outcome;
 export function done<const T>(value: T): Outcome<T>;
@@ -23,6 +23,10 @@ export function waiting(...findings: Finding[]): Outcome<never> {
 
 export function blocked(...findings: Finding[]): Outcome<never> {
   return { kind: 'blocked', findings };
+}
+
+export function blockedUntilFixed(...findings: Finding[]): Outcome<never> {
+  return { kind: 'blocked', findings, recheck: true };
 }
 
 /** The first argument of every activity: whose work it is, and how long it may wait for its outcome. */

@@ -27,7 +27,7 @@ export class TalosError extends Trouble {
 
   /** Whether Talos is known to have turned the call down. After any other failure it may have taken effect. */
   get refused(): boolean {
-    return REFUSALS.has(this.code) || LEGACY_REFUSAL.test(this.details);
+    return REFUSALS.has(this.code) || LEGACY_REFUSAL.test(this.details) || this.details === TOO_LATE;
   }
 
   /** Whether another endpoint might get an answer. */
@@ -40,6 +40,9 @@ export class TalosError extends Trouble {
 export function isUnreachable(error: unknown): error is TalosError {
   return error instanceof TalosError && error.finding.reason === 'Unreachable';
 }
+
+/** The details of a call that we held back ourselves. */
+export const TOO_LATE = 'the node was read too long ago to act on';
 
 const NO_ANSWER = new Set([status.UNAVAILABLE, status.DEADLINE_EXCEEDED, status.CANCELLED]);
 const REFUSALS = new Set([

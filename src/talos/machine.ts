@@ -8,7 +8,7 @@ import { ApplyConfigurationRequest_Mode, MachineService } from '../gen/machine/m
 import { MachineConfigSpecSchema } from '../gen/resource/config_pb.js';
 import { type CallOptions, call, collect, type Method } from './call.js';
 import type { TalosConnection } from './connection.js';
-import { type Callee, TalosError } from './errors.js';
+import { type Callee, TalosError, TOO_LATE } from './errors.js';
 import { Extension, type ResourceType } from './resources.js';
 
 const rpc = MachineService.method;
@@ -99,7 +99,7 @@ export class Machine {
   ): AsyncGenerator<MessageShape<O>> {
     const endpoint = await this.connection.route(this.callee);
     if (Date.now() >= (sendBy ?? options.deadline)) {
-      throw new TalosError(status.ABORTED, 'the node was read too long ago to act on', method.name, this.callee);
+      throw new TalosError(status.ABORTED, TOO_LATE, method.name, this.callee);
     }
     yield* call(endpoint, method, request, { ...options, callee: this.callee });
   }

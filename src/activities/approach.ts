@@ -1,0 +1,41 @@
+import { standingOf } from '../domain/claim.js';
+import { blockedUntilFixed, done, waiting } from '../domain/outcome.js';
+import type { NodeRef, TalosStep } from '../domain/plan.js';
+import { claimOf } from '../kubernetes/nodes.js';
+import { readBoot } from '../talos/boot.js';
+import { defineActivity } from './activity.js';
+import type { Clusters } from './clusters.js';
+import { requireLock } from './lock.js';
+import { pinImages } from './machine-config.js';
+import { renamed, requireNode } from './node.js';
+import { checkEtcd } from './takedown.js';
+
+export function approachActivities(clusters: Clusters) {
+  return {
+    /**
+     * Makes sure that a node is still as it was planned, and that the new OS will not move Kubernetes by itself.
+     * The value is where the node stands, or `changed` when it has to be planned again.
+     */
+    prepareNode: defineActivity(clusters, async (look, { step, from }: { step: TalosStep; from: string }) => {
+      const node = await requireNode(look.cluster, step.name);
+      const claim = claimOf(node);
+      const standing = standingOf(claim);
+      if (claim?.image === step.image && (standing === 'committed' || standing === 'failed')) return done(standing);
+
+      const machine = look.cluster.machine(node);
+      const boot = await readBoot(machine);
+      if (boot.nodename && boot.nodename !== node.name) return blockedUntilFixed(renamed(node, boot.nodename));
+      const arrived = boot.version === step.version && (!step.schematic || boot.schematic === step.schematic);
+      if (!step.image || arrived || boot.version !== from || standing === 'committed') return done('changed');
+
+      await requireLock(look);
+      await pinImages(look.cluster, machine, node);
+      return done('ready');
+    }),
+
+    awaitEtcd: defineActivity(clusters, async ({ cluster }, input: { node: NodeRef; allowQuorumLoss: boolean }) => {
+      const { causes } = await checkEtcd(cluster, input.node, input.allowQuorumLoss);
+      return causes.length > 0 ? waiting(...causes) : done();
+    }),
+  };
+}

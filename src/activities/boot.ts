@@ -1,0 +1,126 @@
+import { type Boot, judgeBoot } from '../domain/boot.js';
+import type { Claim } from '../domain/claim.js';
+import { memberFault } from '../domain/etcd.js';
+import { type Finding, Trouble } from '../domain/finding.js';
+import { blockedUntilFixed, done, type Outcome, waiting } from '../domain/outcome.js';
+import type { NodeRef } from '../domain/plan.js';
+import { type ClusterNode, claimOf } from '../kubernetes/nodes.js';
+import { readBoot, readStage } from '../talos/boot.js';
+import { isUnreachable } from '../talos/errors.js';
+import { reboot } from '../talos/upgrade.js';
+import { defineActivity, type Look } from './activity.js';
+import { amendClaim } from './claims.js';
+import type { Cluster, Clusters } from './clusters.js';
+import { readEtcdMembers } from './etcd.js';
+import { requireLock } from './lock.js';
+import { renamed, requireNode } from './node.js';
+import { lastGates, SEND_WINDOW_MS, type Takedown } from './takedown.js';
+
+/** `unclaimed` is a node that has to start over: its install was in doubt, and the old version came up. */
+export type Verification = 'verified' | 'failed' | 'unclaimed';
+
+interface RebootMemory {
+  sentAt: number;
+  address: string;
+}
+
+export function bootActivities(clusters: Clusters) {
+  return {
+    /**
+     * Sees an installed node to a new boot. Once it is on its way this needs Talos alone, since with one control plane
+     * the Kubernetes API goes down with it.
+     */
+    rebootNode: defineActivity(clusters, async (look: Look<RebootMemory>, input: Takedown & { claim: Claim }) => {
+      const { cluster, call, memory } = look;
+      const { claim } = input;
+      const node = { ...input.node, address: memory.address ?? input.node.address };
+      const readAt = Date.now();
+      const boot = await readStage(cluster.machine(node)).catch((error: unknown) => {
+        if (!isUnreachable(error)) throw error;
+      });
+      if (!boot) {
+        memory.address = await currentAddress(cluster, node);
+        return call.late
+          ? waiting(about(node, 'NeverCameBack', 'went down and never came back. Look at its console'))
+          : waiting(about(node, 'Rebooting', 'is down for its reboot'));
+      }
+      if (boot.id !== claim.bootId) return done();
+
+      const justSent = readAt - (memory.sentAt ?? 0) < 2 * SEND_WINDOW_MS;
+      if (boot.stage !== 'running' || claim.sent?.api === 'legacy' || justSent) {
+        return call.late
+          ? waiting(about(node, 'NeverWentDown', `never went down: it is still ${boot.stage} on its old boot`))
+          : waiting(about(node, 'Rebooting', 'is on its way down'));
+      }
+
+      const current = await requireNode(cluster, node.name);
+      const { causes } = await lastGates(look, current, claimOf(current) ?? claim, input);
+      if (causes.length > 0) {
+        return waiting(...causes.map((cause) => ({ ...cause, message: `${node.name} is installed, not rebooted. ${cause.message}` })));
+      }
+      await requireLock(look);
+      await reboot(cluster.machine(node), input.rebootMode, readAt + SEND_WINDOW_MS);
+      memory.sentAt = Date.now();
+      return waiting(about(node, 'Rebooting', 'is on its way down'));
+    }),
+
+    verifyNode: defineActivity(clusters, async (look, input: { node: NodeRef; claim: Claim }): Promise<Outcome<Verification>> => {
+      const { claim } = input;
+      const node = await requireNode(look.cluster, input.node.name);
+      const boot = await readBoot(look.cluster.machine(node));
+      if (boot.nodename && boot.nodename !== node.name) return blockedUntilFixed(renamed(node, boot.nodename));
+
+      const fail = async (reason: string, state: string, change: Partial<Claim> = {}) => {
+        const { message } = about(node, reason, state);
+        await amendClaim(look, node.name, claim, { failed: { reason, message }, ...change });
+        return done('failed');
+      };
+      const verdict = judgeBoot(boot, claim);
+      if (verdict.kind === 'upgraded') {
+        const unmet = await unmetInCluster(look.cluster, node, boot);
+        return unmet ? waiting(unmet) : done('verified');
+      }
+      if (verdict.kind === 'booting') {
+        return waiting(about(node, 'NotReady', `is up on ${boot.version} but not ready: ${verdict.unmet.join('; ')}`));
+      }
+      if (claim.installed === 'unknown') {
+        await amendClaim(look, node.name, claim, { sent: undefined, installed: undefined });
+        return done('unclaimed');
+      }
+      if (verdict.kind === 'rolled-back') {
+        return fail('RolledBack', `came back on ${verdict.running}, not ${claim.version}: Talos rolled it back`, { cordoned: false });
+      }
+      // It may lack extensions that its workloads need, so it stays cordoned.
+      return fail('WrongSchematic', `came back with the schematic ${verdict.running ?? '(none)'}, not ${claim.schematic}`);
+    }),
+  };
+}
+
+async function unmetInCluster(cluster: Cluster, node: ClusterNode, boot: Boot): Promise<Finding | undefined> {
+  // A Node stays Ready through a quick reboot, so only a status from this boot counts.
+  if (!node.ready || node.bootId !== boot.id) {
+    const finding = about(node, 'NotReady', 'is up, but its kubelet has not reported Ready since the boot');
+    return { ...finding, remedy: `kubectl describe node ${node.name}` };
+  }
+  if (node.role === 'worker') return undefined;
+  const [reading] = await readEtcdMembers(cluster, [node]);
+  const fault = memberFault(reading?.view);
+  if (!fault) return undefined;
+  const finding = about(node, 'EtcdUnhealthy', `is Ready, but its etcd member ${fault}`);
+  return { ...finding, remedy: `talosctl -n ${node.address} logs etcd` };
+}
+
+/** A node may come back at another address, or be deleted while it is down. */
+async function currentAddress(cluster: Cluster, { name, address }: NodeRef): Promise<string> {
+  try {
+    const watched = (await cluster.nodes.all()).find((node) => node.name === name);
+    return (watched ?? (await requireNode(cluster, name))).address;
+  } catch (error) {
+    if (error instanceof Trouble && error.severity === 'transient') return address;
+    throw error;
+  }
+}
+
+function about({ name, address }: NodeRef, reason: string, state: string): Finding {
+  return { reason, message: `${name} ${state}.`, node: name, remedy: `talosctl -n ${address} dmesg` };
+}

@@ -1,0 +1,51 @@
+import { freeSlots, type Unavailable } from '../domain/budget.js';
+import { CLAIM_ANNOTATION } from '../domain/claim.js';
+import type { Finding } from '../domain/finding.js';
+import { done, waiting } from '../domain/outcome.js';
+import { defineActivity } from './activity.js';
+import type { Cluster, Clusters } from './clusters.js';
+
+export interface BudgetQuestion {
+  budget: number;
+  /** The workers that the run has in flight. */
+  ours: string[];
+  skipped: string[];
+}
+
+export interface Room {
+  free: number;
+  /** Workers that are out of service already, and so need no slot. */
+  unavailable: string[];
+}
+
+const MOST_NAMED = 20;
+
+export function budgetActivities(clusters: Clusters) {
+  return {
+    awaitRoom: defineActivity(clusters, async ({ cluster }, { budget, ours, skipped }: BudgetQuestion) => {
+      const { down, cordoned } = await unavailableWorkers(cluster, [...ours, ...skipped]);
+      const free = freeSlots(budget, ours.length, { down, cordoned });
+      if (free > 0) return done<Room>({ free, unavailable: [...down, ...cordoned] });
+
+      const cause = (reason: string, state: string) => (node: string): Finding => ({
+        reason,
+        message: `${node} is ${state}, which counts against maxUnavailable (${budget}).`,
+        node,
+        remedy: `kubectl describe node ${node}`,
+      });
+      const causes = [...down.map(cause('WorkerDown', 'not Ready')), ...cordoned.map(cause('WorkerCordoned', 'cordoned'))];
+      return waiting(...causes.slice(0, MOST_NAMED));
+    }),
+  };
+}
+
+export async function unavailableWorkers(cluster: Cluster, except: string[]): Promise<Unavailable> {
+  const workers = (await cluster.nodes.all()).filter(({ role, name }) => role === 'worker' && !except.includes(name));
+  return {
+    down: workers.filter((node) => !node.ready).map(({ name }) => name),
+    // A Ready node that still shows a claim is one that we have just released: the watch is a moment behind.
+    cordoned: workers
+      .filter((node) => node.ready && node.cordoned && !(CLAIM_ANNOTATION in node.annotations))
+      .map(({ name }) => name),
+  };
+}

@@ -1,0 +1,101 @@
+import { CLAIM_ANNOTATION, type Claim, dropClaimCommand, isCommitted, standingOf } from '../domain/claim.js';
+import type { Finding } from '../domain/finding.js';
+import { blocked, done } from '../domain/outcome.js';
+import type { NodeRef } from '../domain/plan.js';
+import { hasStatus } from '../kubernetes/errors.js';
+import { recordEvent } from '../kubernetes/events.js';
+import { type ClusterNode, claimOf, listNodes, writeClaim } from '../kubernetes/nodes.js';
+import { defineActivity, type Look } from './activity.js';
+import type { Clusters } from './clusters.js';
+import { requireLock } from './lock.js';
+import { alignInstallImage } from './machine-config.js';
+import { requireNode } from './node.js';
+
+type Context = Omit<Look, 'memory'>;
+
+export function claimActivities(clusters: Clusters) {
+  return {
+    /** Undoes our claim and cordon on a node that is left of its point of no return. Any other claim stays. */
+    standDown: defineActivity(clusters, async (look, { name }: NodeRef) => {
+      const node = await requireNode(look.cluster, name);
+      if (standingOf(claimOf(node)) === 'claimed') await release(look, node, 'UpgradeStopped', 'Belay stood down.');
+      return done();
+    }),
+
+    /** Returns a verified node to service. The value is a warning, if there is one. */
+    releaseNode: defineActivity(clusters, async (look, input: { node: NodeRef; image: string }) => {
+      const node = await requireNode(look.cluster, input.node.name);
+      const claim = claimOf(node);
+      if (claim?.image !== input.image) return done<Finding[]>([]);
+      let warning: Finding | undefined;
+      if (claim.purpose === 'talos') {
+        await requireLock(look);
+        warning = await alignInstallImage(look.cluster.machine(node), node, claim.image);
+      }
+      await release(look, node, 'Upgraded', `Belay verified ${claim.purpose} ${claim.version}.`);
+      return done(warning ? [warning] : []);
+    }),
+
+    /** Blocks on a claim that records a failure, and clears it when an operator answers with `retry`. */
+    awaitRetry: defineActivity(clusters, async (look, { name }: NodeRef) => {
+      const node = await requireNode(look.cluster, name);
+      const failed = claimOf(node)?.failed;
+      if (!failed) return done();
+      if (look.call.retried !== failed.reason) {
+        return blocked({ ...failed, node: name, remedy: `talosctl -n ${node.address} dmesg` });
+      }
+      await release(look, node, 'UpgradeRetried', 'An operator asked Belay to try again.');
+      return done();
+    }),
+
+    /** Stands down from every node that allows it. The value lists what is left, with the commands that clear it. */
+    sweepClaims: defineActivity(clusters, async (look) => {
+      const left: Finding[] = [];
+      for (const node of (await listNodes(look.cluster.kubernetes)).nodes) {
+        const claim = CLAIM_ANNOTATION in node.annotations ? claimOf(node) : undefined;
+        if (claim?.sent || claim?.failed) left.push(leftover(node, claim));
+        else if (claim) await release(look, node, 'UpgradeStopped', 'Belay stood down.');
+      }
+      return done(left);
+    }),
+  };
+}
+
+async function release(look: Context, node: ClusterNode, reason: string, message: string): Promise<void> {
+  await requireLock(look);
+  await writeClaim(look.cluster.kubernetes, node, null, claimOf(node)?.cordoned ? false : undefined);
+  recordEvent(look.cluster.kubernetes, node, { reason, message });
+}
+
+/**
+ * Records what became of the send that `claim` marks, unless the claim has moved on since. What was learnt may be
+ * hard to learn again, so an unrelated change to the Node does not make this give up.
+ */
+export async function amendClaim(look: Context, name: string, claim: Claim, change: Partial<Claim>): Promise<void> {
+  for (;;) {
+    const [node] = await Promise.all([requireNode(look.cluster, name), requireLock(look)]);
+    const current = claimOf(node);
+    if (!current || current.sent?.at !== claim.sent?.at) return;
+    const uncordon = current.cordoned && change.cordoned === false;
+    try {
+      await writeClaim(look.cluster.kubernetes, node, { ...current, ...change }, uncordon ? false : undefined);
+    } catch (error) {
+      if (hasStatus(error, 409)) continue;
+      throw error;
+    }
+    if (change.failed) recordEvent(look.cluster.kubernetes, node, { ...change.failed, type: 'Warning' });
+    return;
+  }
+}
+
+function leftover({ name }: ClusterNode, claim: Claim): Finding {
+  const state = isCommitted(claim)
+    ? `was sent ${claim.version} and has not been verified. The next run sees it through`
+    : `keeps the record that ${claim.image} failed on it. The next run asks before it installs that again`;
+  return {
+    reason: 'LeftInCluster',
+    message: `${name} ${state}.${claim.cordoned ? ' It is still cordoned.' : ''}`,
+    node: name,
+    remedy: dropClaimCommand(name) + (claim.cordoned ? ` && kubectl uncordon ${name}` : ''),
+  };
+}

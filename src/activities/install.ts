@@ -1,0 +1,174 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Claim } from '../domain/claim.js';
+import { type InstallVerdict, judgeInstallLog } from '../domain/install-log.js';
+import { blocked, done, type Outcome, waiting } from '../domain/outcome.js';
+import { hasLifecycleApi } from '../domain/version.js';
+import { type ClusterNode, claimOf, writeClaim } from '../kubernetes/nodes.js';
+import { readBoot, readStage } from '../talos/boot.js';
+import { TalosError } from '../talos/errors.js';
+import type { Machine } from '../talos/machine.js';
+import { install, isInstalling, legacyUpgrade, pullInstaller } from '../talos/upgrade.js';
+import { defineActivity, type Look } from './activity.js';
+import { amendClaim } from './claims.js';
+import type { Clusters } from './clusters.js';
+import { requireLock } from './lock.js';
+import { requireNode } from './node.js';
+import { lastGates, SEND_WINDOW_MS, type Takedown } from './takedown.js';
+
+/** The claim under which the install was taken, or the standing of a node that is not going on to a boot. */
+export type Installation = Claim | 'unclaimed' | 'failed';
+
+type Evidence = InstallVerdict | 'installing' | 'taken';
+
+/** How often a call that has not returned is checked on, in case its connection has gone silent. */
+const CHECK_ON_CALL_MS = 20_000;
+const OUTPUT_LINES = 12;
+
+export function installActivities(clusters: Clusters) {
+  return {
+    /** Has the claim's image installed exactly once, however often this is called and wherever it is cut off. */
+    installNode: defineActivity(clusters, async (look, takedown: Takedown): Promise<Outcome<Installation>> => {
+      const node = await requireNode(look.cluster, takedown.node.name);
+      const claim = claimOf(node);
+      if (claim?.purpose !== 'talos') return done('unclaimed');
+      if (claim.failed) return done('failed');
+      if (claim.installed) return done(claim);
+      const attempt = new Attempt(look, node, takedown);
+      return (claim.sent && (await attempt.recover(claim))) || attempt.send(claim);
+    }),
+  };
+}
+
+class Attempt {
+  readonly #machine: Machine;
+
+  constructor(
+    private readonly look: Look,
+    private readonly node: ClusterNode,
+    private readonly takedown: Takedown,
+  ) {
+    this.#machine = look.cluster.machine(node);
+  }
+
+  /** Marks the install as sent, and sends it. Of two attempts that race, only the one whose mark is written may. */
+  async send(unsent: Claim): Promise<Outcome<Installation>> {
+    const { look, node, takedown } = this;
+    const legacy = takedown.api === 'legacy' || !hasLifecycleApi(await this.#machine.version());
+    // The installer never pulls, and the image may have been collected during a long drain.
+    if (!legacy) await pullInstaller(this.#machine, unsent.image, look.signal);
+
+    const sendBy = Date.now() + SEND_WINDOW_MS;
+    const boot = await readBoot(this.#machine);
+    if (boot.version === unsent.version && (!unsent.schematic || boot.schematic === unsent.schematic)) {
+      return done(unsent.sent ? unsent : 'unclaimed');
+    }
+    if (boot.stage !== 'running') return this.#waiting('NodeBusy', `is ${boot.stage}, not running`);
+    const gates = legacy ? await lastGates(look, node, unsent, takedown) : undefined;
+    if (gates?.causes.length) return waiting(...gates.causes);
+
+    const sent = { at: new Date().toISOString(), api: legacy ? 'legacy' : 'lifecycle' } as const;
+    const claim = { ...unsent, run: look.call.run, bootId: boot.id, sent };
+    await requireLock(look);
+    await writeClaim(look.cluster.kubernetes, node, claim);
+    try {
+      return legacy ? await this.#upgrade(claim, sendBy, gates?.members === 2) : await this.#install(claim, sendBy);
+    } catch (error) {
+      // An installer that is already running may be writing this very image, so the mark stays and the log decides.
+      const refused = error instanceof TalosError && error.refused && !error.details.includes('already in progress');
+      if (refused) await amendClaim(look, node.name, claim, { sent: undefined });
+      throw error;
+    }
+  }
+
+  /** Finds out what became of a marked install. Returns nothing when it is proved that it never arrived. */
+  async recover(claim: Claim): Promise<Outcome<Installation> | undefined> {
+    const { look, node } = this;
+    switch (await this.#settledEvidence(claim)) {
+      case 'not-sent':
+        return undefined;
+      case 'taken':
+        return done(claim);
+      case 'installing':
+        return this.#waiting('Installing', 'is running its installer');
+      case 'installed':
+        return this.#installed(claim, 'yes');
+      case 'failed':
+        return this.#failed(claim, `Its output is in: talosctl -n ${node.address} logs machined`);
+      case 'unknown':
+        if (look.call.retried === 'InstallOutcomeUnknown') return this.#installed(claim, 'unknown');
+        return blocked({
+          reason: 'InstallOutcomeUnknown',
+          message:
+            `Belay cannot tell whether ${claim.version} was installed on ${node.name}, and a second install would ` +
+            'destroy its fallback. On retry it reboots the node, and installs only if the old version comes up.',
+          node: node.name,
+          remedy: `talosctl -n ${node.address} logs machined`,
+        });
+    }
+  }
+
+  async #upgrade(claim: Claim, sendBy: number, force: boolean): Promise<Outcome<Installation>> {
+    const { stage, rebootMode } = this.takedown;
+    await this.#follow(claim, legacyUpgrade(this.#machine, { image: claim.image, stage, rebootMode, force }, sendBy));
+    // The reply means only that the request was seen. Talos drops it silently if another sequence holds its lock.
+    return (await this.recover(claim)) ?? this.#waiting('UpgradeIgnored', 'accepted the upgrade but did not start it');
+  }
+
+  async #install(claim: Claim, sendBy: number): Promise<Outcome<Installation>> {
+    const output: string[] = [];
+    const exitCode = await this.#follow(claim, install(this.#machine, claim.image, sendBy, (line) => output.push(line.trimEnd())));
+    if (exitCode === undefined) return this.#waiting('Installing', 'did not report the end of its install');
+    if (exitCode === 0) return this.#installed(claim, 'yes');
+    return this.#failed(claim, `It exited with code ${exitCode}:\n${output.slice(-OUTPUT_LINES).join('\n').slice(-2_000)}`);
+  }
+
+  /** Waits for a call, but never cancels it. Stops waiting when the node shows that the call is over. */
+  async #follow<T>(claim: Claim, call: Promise<T>): Promise<T | undefined> {
+    const over = new AbortController();
+    const signal = AbortSignal.any([over.signal, this.look.signal]);
+    const checkOn = async () => {
+      for (;;) {
+        await sleep(CHECK_ON_CALL_MS, undefined, { signal });
+        const evidence = await this.#evidence(claim).catch(() => 'installing');
+        if (evidence !== 'installing' && evidence !== 'not-sent') return undefined;
+      }
+    };
+    return Promise.race([call, checkOn()]).finally(() => over.abort());
+  }
+
+  /** The attempt that wrote the mark may still be about to send, so "not sent" must hold for its whole window. */
+  async #settledEvidence(claim: Claim): Promise<Evidence> {
+    const windowEnds = Date.now() + SEND_WINDOW_MS;
+    for (let pause = 20; ; pause *= 2) {
+      const final = Date.now() >= windowEnds;
+      const evidence = await this.#evidence(claim);
+      if (final || evidence !== 'not-sent') return evidence;
+      await sleep(Math.min(pause, 500), undefined, { signal: this.look.signal });
+    }
+  }
+
+  async #evidence({ bootId, image, sent }: Claim): Promise<Evidence> {
+    const { id, stage } = await readStage(this.#machine);
+    if (id !== bootId || stage !== 'running') return 'taken';
+    if (sent?.api !== 'lifecycle') return 'not-sent';
+    if (await isInstalling(this.#machine)) return 'installing';
+    return judgeInstallLog(await this.#machine.log('machined'), image, Date.parse(sent.at));
+  }
+
+  async #installed(claim: Claim, installed: 'yes' | 'unknown'): Promise<Outcome<Installation>> {
+    await amendClaim(this.look, this.node.name, claim, { installed });
+    return done({ ...claim, installed });
+  }
+
+  /** The node still runs its old version, so it goes back into service. */
+  async #failed(claim: Claim, detail: string): Promise<Outcome<Installation>> {
+    const message = `The installer of ${claim.version} failed on ${this.node.name}, which was not rebooted. ${detail}`;
+    await amendClaim(this.look, this.node.name, claim, { failed: { reason: 'InstallFailed', message }, cordoned: false });
+    return done('failed');
+  }
+
+  #waiting(reason: string, state: string): Outcome<never> {
+    const { name, address } = this.node;
+    return waiting({ reason, message: `${name} ${state}.`, node: name, remedy: `talosctl -n ${address} dmesg` });
+  }
+}

@@ -1,0 +1,17 @@
+/** Workers that are out of service for reasons of their own, not ours. */
+export interface Unavailable {
+  down: string[];
+  cordoned: string[];
+}
+
+/** `maxUnavailable` as a number of workers: a share is rounded down, to at least one. */
+export function budgetOf(maxUnavailable: number | string, workers: number): number {
+  if (typeof maxUnavailable === 'number') return maxUnavailable;
+  return Math.max(1, Math.floor((Number.parseInt(maxUnavailable, 10) * workers) / 100));
+}
+
+/** How many more workers may be taken down. Cordons can stay for months, so they never stop an upgrade outright. */
+export function freeSlots(budget: number, ours: number, { down, cordoned }: Unavailable): number {
+  const room = budget - down.length;
+  return room > 0 ? Math.max(0, Math.max(1, room - cordoned.length) - ours) : 0;
+}

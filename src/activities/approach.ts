@@ -28,8 +28,7 @@ export function approachActivities(clusters: Clusters) {
       const arrived = boot.version === step.version && (!step.schematic || boot.schematic === step.schematic);
       if (!step.image || arrived || boot.version !== from || standing === 'committed') return done('changed');
 
-      await requireLock(look);
-      await pinImages(look.cluster, machine, node);
+      await pinImages(look.cluster, machine, node, () => requireLock(look));
       return done('ready');
     }),
 

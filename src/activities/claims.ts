@@ -27,11 +27,9 @@ export function claimActivities(clusters: Clusters) {
       const node = await requireNode(look.cluster, input.node.name);
       const claim = claimOf(node);
       if (claim?.image !== input.image) return done<Finding[]>([]);
-      let warning: Finding | undefined;
-      if (claim.purpose === 'talos') {
-        await requireLock(look);
-        warning = await alignInstallImage(look.cluster.machine(node), node, claim.image);
-      }
+      const warning =
+        claim.purpose === 'talos' &&
+        (await alignInstallImage(look.cluster.machine(node), node, claim.image, () => requireLock(look)));
       await release(look, node, 'Upgraded', `Belay verified ${claim.purpose} ${claim.version}.`);
       return done(warning ? [warning] : []);
     }),

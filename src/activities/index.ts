@@ -1,3 +1,11 @@
+import { approachActivities } from './approach.js';
+import { bootActivities } from './boot.js';
+import { budgetActivities } from './budget.js';
+import { claimActivities } from './claims.js';
+import { drainActivities } from './drain.js';
+import { installActivities } from './install.js';
+import { pullActivities } from './pull.js';
+import { briefingActivities } from './briefing.js';
 import { Clusters } from './clusters.js';
 import { componentActivities } from './components.js';
 import { healthActivities } from './health.js';
@@ -14,6 +22,14 @@ export type { ActivitySettings } from './settings.js';
 /** Everything that Belay's workflows call. Pass `clusters` to be able to close its connections afterwards. */
 export function createActivities(settings: ActivitySettings, clusters = new Clusters(settings)) {
   return {
+    ...briefingActivities(clusters, settings),
+    ...pullActivities(clusters),
+    ...budgetActivities(clusters),
+    ...approachActivities(clusters),
+    ...drainActivities(clusters),
+    ...installActivities(clusters),
+    ...bootActivities(clusters),
+    ...claimActivities(clusters),
     ...lockActivities(clusters),
     ...componentActivities(clusters),
     ...healthActivities(clusters),

@@ -70,14 +70,7 @@ class Attempt {
     const claim = { ...unsent, run: look.call.run, bootId: boot.id, sent };
     await requireLock(look);
     await writeClaim(look.cluster.kubernetes, node, claim);
-    try {
-      return legacy ? await this.#upgrade(claim, sendBy, gates?.members === 2) : await this.#install(claim, sendBy);
-    } catch (error) {
-      // An installer that is already running may be writing this very image, so the mark stays and the log decides.
-      const refused = error instanceof TalosError && error.refused && !error.details.includes('already in progress');
-      if (refused) await amendClaim(look, node.name, claim, { sent: undefined });
-      throw error;
-    }
+    return legacy ? this.#upgrade(claim, sendBy, gates?.members === 2) : this.#install(claim, sendBy);
   }
 
   /** Finds out what became of a marked install. Returns nothing when it is proved that it never arrived. */
@@ -133,7 +126,16 @@ class Attempt {
         if (evidence !== 'installing' && evidence !== 'not-sent') return undefined;
       }
     };
-    return Promise.race([call, checkOn()]).finally(() => over.abort());
+    try {
+      return await Promise.race([call, checkOn()]);
+    } catch (error) {
+      // An installer that is already running may be writing this very image, so the mark stays and the log decides.
+      const refused = error instanceof TalosError && error.refused && !error.details.includes('already in progress');
+      if (refused) await amendClaim(this.look, this.node.name, claim, { sent: undefined });
+      throw error;
+    } finally {
+      over.abort();
+    }
   }
 
   /** The attempt that wrote the mark may still be about to send, so "not sent" must hold for its whole window. */

@@ -15,6 +15,10 @@ export interface NodeRef {
   address: string;
 }
 
+export function refOf({ name, role, address }: NodeRef): NodeRef {
+  return { name, role, address };
+}
+
 export interface TalosStep extends NodeRef {
   /** The stage's version, unless an annotation on the Node overrides it. */
   version: string;

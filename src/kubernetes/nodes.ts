@@ -1,6 +1,5 @@
 import { z } from 'zod';
 import { CLAIM_ANNOTATION, type Claim, parseClaim } from '../domain/claim.js';
-import type { NodeRef } from '../domain/plan.js';
 import type { Kubernetes } from './client.js';
 import { unlessAbsent } from './errors.js';
 
@@ -55,10 +54,6 @@ const pageSchema = z.object({
   metadata: z.object({ resourceVersion: z.string(), continue: z.string().optional() }),
   items: z.array(nodeSchema),
 });
-
-export function refOf({ name, role, address }: NodeRef): NodeRef {
-  return { name, role, address };
-}
 
 export function claimOf(node: ClusterNode): Claim | undefined {
   return parseClaim(node.name, node.annotations[CLAIM_ANNOTATION]);

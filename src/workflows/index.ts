@@ -1,0 +1,1 @@
+export { clusterUpgrade as 'cluster-upgrade' } from './cluster-upgrade.js';

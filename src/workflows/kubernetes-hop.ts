@@ -1,0 +1,136 @@
+import { type Component, type KubernetesNode, type KubernetesStage, type NodeRef, refOf } from '../domain/plan.js';
+import { claimAndDrain, release, step, stoppable } from './approach.js';
+import type { Landing } from './flight.js';
+import { awaitTurn, openStage, takeSnapshot } from './gates.js';
+import { catching, Removed } from './interruptions.js';
+import { PrePull } from './pre-pull.js';
+import { roll, type Slot } from './roll.js';
+import type { Run } from './run.js';
+import type { Flight } from './state.js';
+import { waitOrPass } from './waits.js';
+
+/** Nothing may be newer than the oldest API server, so all of those go first. */
+const CONTROL_PLANE: Component[] = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'kube-proxy'];
+
+export async function rollKubernetes(run: Run, stage: KubernetesStage): Promise<void> {
+  const { state } = run;
+  const pulls = new PrePull(run, stage);
+  if (!state.stageOpen) {
+    await pulls.prove();
+    await openStage(run);
+    state.stageOpen = true;
+  }
+
+  await pulls.during(async () => {
+    for (const component of CONTROL_PLANE) {
+      for (const node of stage.nodes.filter(({ images }) => images[component])) {
+        // Its image is only a guess, and nothing after it in the hop is legal without it.
+        if (node.unread) return awaitReading(run, node);
+        await updateControlPlane(run, stage, node, component);
+      }
+    }
+    await roll(run, stage.nodes, {
+      disruptive: run.request.kubernetes?.drain ?? false,
+      work: (node, flight, slot) => updateKubelet(run, stage, node, { flight, slot, pulls }),
+      landed: (node, landing) => strike(run, stage, node, 'kubelet', landing === 'done'),
+    });
+    if (stage.manifests) await syncManifests(run, stage);
+    state.limits.unfinishedHop = undefined;
+  });
+}
+
+async function updateControlPlane(run: Run, stage: KubernetesStage, planned: KubernetesNode, component: Component) {
+  const node = refOf(planned);
+  const input = { node, component, image: planned.images[component] ?? '' };
+  const previous = run.node(node.name)?.kubelet;
+  const patience = { kind: 'committed', onSkip: 'never' } as const;
+
+  // A step that was parked is in flight already, and is seen through like any other.
+  if (!run.state.waits.some((wait) => wait.node === node.name)) {
+    await takeSnapshot(run, node);
+    await awaitTurn(run);
+  }
+  begin(run, stage, node);
+  const update = async () => {
+    // An API server is applied apart from being verified, so that an operator who restores its image is not overruled.
+    const applied = component === 'kube-apiserver';
+    if (applied && !run.state.waits.some((wait) => wait.node === node.name)) {
+      await step(run, `configure ${component} on`, node, (act, call) => act.applyComponent(call, input), patience);
+    }
+    await step(run, `update ${component} on`, node, (act, call) => act.updateComponent(call, { ...input, previous, applied }), patience);
+    return true;
+  };
+  const updated = await catching(Removed, run.whileBusy(update));
+  run.state.waits = run.state.waits.filter((wait) => wait.node !== node.name);
+  run.setStep(node.name, updated ? 'pending' : 'removed');
+  strike(run, stage, planned, component, updated ?? false);
+}
+
+async function updateKubelet(
+  run: Run,
+  stage: KubernetesStage,
+  planned: KubernetesNode,
+  { flight, slot, pulls }: { flight: Flight; slot: Slot; pulls: PrePull },
+): Promise<Landing> {
+  const node = refOf(planned);
+  const image = planned.images.kubelet ?? '';
+  if (flight.standing !== 'committed') {
+    if (planned.unread) return stoppable(run, node, () => awaitReading(run, node)).then(() => 'dropped');
+    await stoppable(run, node, () => pulls.on(planned));
+    if (run.request.kubernetes?.drain) {
+      await claimAndDrain(run, node, { purpose: 'kubelet', image, version: stage.to }, flight, slot);
+    }
+  }
+  begin(run, stage, node);
+  await seeKubeletThrough(run, node, image, flight);
+  Object.assign(run.node(node.name) ?? {}, { kubelet: stage.to });
+  return 'done';
+}
+
+/** The config change is a kubelet's point of no return. */
+export async function seeKubeletThrough(run: Run, node: NodeRef, image: string, flight: Flight): Promise<void> {
+  const committed = { kind: 'committed' } as const;
+  const claimed = flight.standing === 'claimed';
+  if (claimed) await step(run, 'commit', node, (act, call) => act.commitClaim(call, node), committed);
+  const mayHoldClaim = flight.standing !== 'unclaimed';
+  flight.standing = 'committed';
+  run.setStep(node.name, 'updating');
+  await step(run, 'update kubelet on', node, (act, call) => act.updateComponent(call, { node, component: 'kubelet', image }), committed);
+  if (mayHoldClaim) await release(run, node, image);
+  run.setStep(node.name, 'done');
+}
+
+async function syncManifests(run: Run, stage: KubernetesStage): Promise<void> {
+  await awaitTurn(run);
+  const { manifests } = run.request.kubernetes ?? {};
+  if (!manifests) return;
+  const input = { version: stage.to, manifests, skipped: run.state.limits.skipped };
+  const warnings = await run.whileBusy(() =>
+    waitOrPass(run, { summary: 'sync manifests', kind: 'committed' }, (act, call) => act.syncManifests(call, input)),
+  );
+  if (warnings) {
+    run.warn(...warnings);
+    run.countStep();
+  } else {
+    run.state.incomplete = true;
+    run.state.limits.skipManifests = true;
+  }
+}
+
+/** Waits for a node that could not be read when the plan was made. The next plan then knows its images. */
+async function awaitReading(run: Run, node: NodeRef): Promise<void> {
+  await catching(Removed, step(run, 'reach', node, (act, call) => act.reachNode(call, node), { kind: 'reading' }));
+}
+
+function begin(run: Run, stage: KubernetesStage, node: NodeRef): void {
+  run.state.limits.unfinishedHop = stage.to;
+  run.state.healthDue = true;
+  run.setStep(node.name, 'updating');
+}
+
+/** Takes a step out of what is left of the hop. */
+function strike(run: Run, stage: KubernetesStage, node: KubernetesNode, component: Component, done: boolean): void {
+  delete node.images[component];
+  if (Object.keys(node.images).length === 0) stage.nodes = stage.nodes.filter((other) => other !== node);
+  if (done) run.countStep();
+}

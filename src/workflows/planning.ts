@@ -1,0 +1,90 @@
+import { condition } from '@temporalio/workflow';
+import type { Briefing } from '../activities/briefing.js';
+import { blockedUntilFixed } from '../domain/outcome.js';
+import type { Stage } from '../domain/plan.js';
+import type { StageProgress } from '../domain/progress.js';
+import { closeNodeHooks } from './hooks.js';
+import { Fatal } from './interruptions.js';
+import type { Run } from './run.js';
+import { waitFor } from './waits.js';
+
+/** A stage is rolled again for nodes that joined meanwhile, but only this often. */
+const MOST_PASSES = 3;
+const MOST_REMOVED = 50;
+
+export async function takeLock(run: Run): Promise<void> {
+  if (run.state.lock === 'held') return;
+  run.state.lock = 'wanted';
+  await waitFor(run, { summary: 'lock the cluster' }, (act, call) => act.takeLock(call));
+  run.state.lock = 'held';
+}
+
+/** Reads every node and plans from that alone. A problem that has come up during the run blocks it. */
+export async function observeAndPlan(run: Run): Promise<Briefing> {
+  const { state } = run;
+  run.checkpoint();
+  const { generation } = state;
+  const briefing = await waitFor(run, { summary: 'observe and plan', kind: 'reading', onSkip: 'named' }, async (act, call) => {
+    const outcome = await act.planUpgrade(call, { request: run.request, limits: state.limits, scope: 'path' });
+    // Nodes in flight are seen through whatever else is wrong.
+    const refused = outcome.kind === 'done' && outcome.value.problems.length > 0 && outcome.value.adopt.length === 0;
+    return refused ? blockedUntilFixed(...outcome.value.problems) : outcome;
+  });
+  // A plan for a target that may be about to change is not worth starting on, or ending with.
+  await condition(() => !run.hasPendingRequests || run.windingDown);
+  run.checkpoint();
+
+  absorb(run, briefing, generation);
+  const fresh = briefing.warnings.filter((warning) => !state.planWarnings.some(({ message }) => message === warning.message));
+  run.warn(...fresh);
+  return briefing;
+}
+
+/** Brings the progress in line with a new plan. What has been done stays counted. */
+export function absorb({ state }: Run, { nodes, outline }: Briefing, generation: number): void {
+  const same = (a: StageProgress) => (b: StageProgress) => a.kind === b.kind && a.to === b.to;
+  const past = state.stages.filter((stage) => stage.done > 0 && !outline.some(same(stage)));
+  const ahead = outline.map((stage) => {
+    const done = state.stages.find(same(stage))?.done ?? 0;
+    return { ...stage, done, total: done + stage.total };
+  });
+  state.stages = [...past.map((stage) => ({ ...stage, total: stage.done })), ...ahead];
+
+  const present = new Set(nodes.map(({ name }) => name));
+  const removed = state.nodes.filter(({ name }) => !present.has(name)).slice(-MOST_REMOVED);
+  state.nodes = [...nodes, ...removed.map((node) => ({ ...node, step: 'removed' as const }))];
+  state.observedGeneration = generation;
+}
+
+export async function beginStage(run: Run, stage: Stage): Promise<void> {
+  const { state } = run;
+  // Whatever an earlier plan left parked has been adopted by now, or no longer applies.
+  state.waits = state.waits.filter((wait) => wait.key === 'check request');
+  await closeNodeHooks(run);
+
+  const passes = state.passes[keyOf(stage)] ?? 0;
+  if (passes < MOST_PASSES) {
+    state.stage = stage;
+    state.stageOpen = false;
+    return;
+  }
+  const message = `Nodes are still behind ${keyOf(stage)} after ${MOST_PASSES} passes.`;
+  if (passes > MOST_PASSES) throw new Fatal([{ reason: 'NotConverging', message }]);
+  run.warn({ reason: 'ClusterKeepsChanging', message: `${message} They are left for another run.` });
+  for (const { name } of stage.nodes) run.skipNode(name);
+  state.limits.joinedBy = new Date().toISOString();
+  countPass(run, stage);
+}
+
+export function finishStage(run: Run, stage: Stage): void {
+  run.state.stage = undefined;
+  countPass(run, stage);
+}
+
+function countPass({ state }: Run, stage: Stage): void {
+  state.passes[keyOf(stage)] = (state.passes[keyOf(stage)] ?? 0) + 1;
+}
+
+function keyOf({ kind, to }: Stage): string {
+  return `${kind} ${to}`;
+}

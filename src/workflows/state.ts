@@ -1,0 +1,142 @@
+import { ApplicationFailure, workflowInfo } from '@temporalio/workflow';
+import type { HookRun } from '../activities/hook-job.js';
+import type { Standing } from '../domain/claim.js';
+import { clusterOf, workflowIdOf } from '../domain/contract.js';
+import type { Finding } from '../domain/finding.js';
+import type { RunEvent } from '../domain/notification.js';
+import type { Plan, PlanLimits, Stage, Target } from '../domain/plan.js';
+import type { Condition, FailureType, NodeProgress, RequestRecord, StageProgress } from '../domain/progress.js';
+import type { GivenRequest, Hook, Request, RequestInput } from '../domain/request.js';
+
+/** All that a run carries over continue-as-new. It is stored data: add optional fields, and change none. */
+export interface RunState {
+  cluster: string;
+  clusterId?: string;
+
+  given?: GivenRequest;
+  request?: Request;
+  target: Target;
+  generation: number;
+  observedGeneration: number;
+  /** Every pending request, with its body, and the last few that were judged. */
+  requests: (RequestRecord & { body?: unknown; runNow?: boolean })[];
+
+  /** Set while the run is paused. */
+  pauseReason?: string;
+  runNow: boolean;
+  limits: PlanLimits;
+  /** `wanted` from the first try, which may have succeeded unseen. */
+  lock: 'none' | 'wanted' | 'held';
+
+  /** What is left of the stage under way. Steps are taken out of it as they are done. */
+  stage?: Stage;
+  /** Whether the stage's images are proved and its opening gates passed. */
+  stageOpen: boolean;
+  /** Whether the plan has been overtaken, so that the run must wind down and plan again. */
+  stale: boolean;
+  /** How often each stage has been rolled for this generation, by `kind to`. */
+  passes: Record<string, number>;
+  flights: Flight[];
+  waits: OpenWait[];
+
+  /** Whether the run has reached its first change, and so has announced itself. */
+  started: boolean;
+  changed: boolean;
+  /** Whether an operator skipped something that the target needs. */
+  incomplete: boolean;
+  snapshotTaken: boolean;
+  /** Whether something has changed since the health checks last passed. */
+  healthDue: boolean;
+  healthySince?: number;
+  hooks: HookSpan[];
+  hookSpans: number;
+  outbox: RunEvent[];
+  /** Whether the last word to those notified was `blocked`. */
+  announcedBlock: boolean;
+
+  stages: StageProgress[];
+  nodes: NodeProgress[];
+  conditions: Condition[];
+  planWarnings: Finding[];
+  warnings: Finding[];
+  problems: Finding[];
+  dryRunPlan?: Plan;
+}
+
+/** A node that the run is working on. */
+export interface Flight {
+  node: string;
+  standing: Standing;
+}
+
+/** Something that the run is waiting for. A node has at most one. */
+export interface OpenWait {
+  /** The node whose work waits, or else what the run waits for. */
+  key: string;
+  node?: string;
+  onSkip: SkipRule;
+  findings: Finding[];
+  since: number;
+  /** When the findings last changed. */
+  changedAt: number;
+  /** How long a worker has looked. */
+  spentMs: number;
+  blocked: boolean;
+  /** An operator's answer that has not been acted on: the reason that was retried, or the nodes to skip. */
+  retried?: string;
+  skip?: string[];
+}
+
+/**
+ * What `skip` does to a wait. `node` leaves the waiting node at its versions; `named` does so to the nodes that the
+ * findings name, and looks again; `pass` goes on without what was waited for.
+ */
+export type SkipRule = 'node' | 'named' | 'pass' | 'never';
+
+/** The hooks around the run, or around one node. Both lists are fixed when the span opens, and shrink as they run. */
+export interface HookSpan extends Pick<HookRun, 'key' | 'node' | 'versions'> {
+  before: Hook[];
+  after: Hook[];
+}
+
+export function newState(input: RequestInput | undefined): RunState {
+  return {
+    cluster: clusterFromId(input),
+    target: {},
+    generation: 0,
+    observedGeneration: 0,
+    requests: [],
+    runNow: false,
+    limits: { skipped: [] },
+    lock: 'none',
+    stageOpen: false,
+    stale: false,
+    passes: {},
+    flights: [],
+    waits: [],
+    started: false,
+    changed: false,
+    incomplete: false,
+    snapshotTaken: false,
+    healthDue: false,
+    hooks: [],
+    hookSpans: 0,
+    outbox: [],
+    announcedBlock: false,
+    stages: [],
+    nodes: [],
+    conditions: [],
+    planWarnings: [],
+    warnings: [],
+    problems: [],
+  };
+}
+
+/** The fixed ID is what keeps two upgrades of one cluster apart, so no other is accepted. */
+function clusterFromId(input: RequestInput | undefined): string {
+  const { workflowId } = workflowInfo();
+  const cluster = clusterOf(workflowId);
+  if (cluster !== undefined) return cluster;
+  const right = workflowIdOf(typeof input?.cluster === 'string' ? input.cluster : '<cluster>');
+  throw ApplicationFailure.nonRetryable(`The workflow ID must be ${right}, not ${workflowId}.`, 'Refused' satisfies FailureType);
+}

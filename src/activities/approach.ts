@@ -32,6 +32,11 @@ export function approachActivities(clusters: Clusters) {
       return done('ready');
     }),
 
+    reachNode: defineActivity(clusters, async ({ cluster }, { name }: NodeRef) => {
+      await cluster.machine(await requireNode(cluster, name)).version();
+      return done();
+    }),
+
     awaitEtcd: defineActivity(clusters, async ({ cluster }, input: { node: NodeRef; allowQuorumLoss: boolean }) => {
       const { causes } = await checkEtcd(cluster, input.node, input.allowQuorumLoss);
       return causes.length > 0 ? waiting(...causes) : done();

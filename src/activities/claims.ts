@@ -22,6 +22,13 @@ export function claimActivities(clusters: Clusters) {
       return done();
     }),
 
+    /** Marks the point of no return of a node that was drained for its kubelet. */
+    commitClaim: defineActivity(clusters, async (look, { name }: NodeRef) => {
+      const claim = claimOf(await requireNode(look.cluster, name));
+      if (claim && !claim.sent) await amendClaim(look, name, claim, { sent: { at: new Date().toISOString(), api: 'config' } });
+      return done();
+    }),
+
     /** Returns a verified node to service. The value is a warning, if there is one. */
     releaseNode: defineActivity(clusters, async (look, input: { node: NodeRef; image: string }) => {
       const node = await requireNode(look.cluster, input.node.name);

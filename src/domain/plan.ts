@@ -8,6 +8,10 @@ export interface Target {
   kubernetes?: string;
 }
 
+export function describeTarget({ talos, kubernetes }: Target): string {
+  return [talos && `Talos ${talos}`, kubernetes && `Kubernetes ${kubernetes}`].filter(Boolean).join(' and ');
+}
+
 /** A node, as steps name it. `address` is where its Talos API answered when the plan was made. */
 export interface NodeRef {
   name: string;
@@ -88,6 +92,8 @@ export interface PlanLimits {
   joinedBy?: string;
   /** The version of a Kubernetes hop that this run began and has not seen through to its manifest sync. */
   unfinishedHop?: string;
+  /** An operator skipped the manifest sync, so no hop is planned for its sake alone. */
+  skipManifests?: boolean;
 }
 
 /**

@@ -25,7 +25,7 @@ export function endingOf(run: Run, error: unknown): RunOutcome {
 /** Runs on every way out. What cannot be cleared is listed, with the commands that clear it. */
 export async function cleanUp(run: Run): Promise<void> {
   const { state } = run;
-  state.waits = state.waits.filter((wait) => wait.key === 'check request');
+  run.forgetParkedWaits();
   Object.assign(state, { stage: undefined, flights: [] });
   run.failing = false;
 

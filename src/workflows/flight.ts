@@ -18,7 +18,7 @@ export async function fly(run: Run, node: NodeRef, work: (flight: Flight) => Pro
   let parked = false;
   try {
     const landing = await work(flight).catch((error: unknown) => interrupted(run, name, error));
-    state.waits = state.waits.filter((wait) => wait.node !== name);
+    run.forgetParkedWaits(name);
     if (landing !== 'done' && flight.standing !== 'unclaimed') await standDown(run, node);
     if (landing === 'again') run.setStep(name, 'pending');
     await closeHooks(run, name);

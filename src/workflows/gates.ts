@@ -18,7 +18,7 @@ export async function awaitTurn(run: Run): Promise<void> {
 /** The gates before a stage's first change. The first stage also opens the run's hooks. */
 export async function openStage(run: Run): Promise<void> {
   const { state } = run;
-  // Hooks may turn a health check false, so they run only after the checks have passed, and are not checked twice.
+  // A before hook that was parked has passed these gates already.
   const hooksBegun = state.hooks.some((span) => !span.node && span.before.length > 0);
   if (!hooksBegun) {
     do {

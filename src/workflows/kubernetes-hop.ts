@@ -2,7 +2,7 @@ import { type Component, type KubernetesNode, type KubernetesStage, type NodeRef
 import { claimAndDrain, release, step, stoppable } from './approach.js';
 import type { Landing } from './flight.js';
 import { awaitTurn, openStage, takeSnapshot } from './gates.js';
-import { catching, Removed } from './interruptions.js';
+import { catching, Removed, Skipped } from './interruptions.js';
 import { PrePull } from './pre-pull.js';
 import { roll, type Slot } from './roll.js';
 import type { Run } from './run.js';
@@ -46,7 +46,8 @@ async function updateControlPlane(run: Run, stage: KubernetesStage, planned: Kub
   const patience = { kind: 'committed', onSkip: 'never' } as const;
 
   // A step that was parked is in flight already, and is seen through like any other.
-  if (!run.state.waits.some((wait) => wait.node === node.name)) {
+  const resumed = run.state.waits.some((wait) => wait.node === node.name);
+  if (!resumed) {
     await takeSnapshot(run, node);
     await awaitTurn(run);
   }
@@ -54,14 +55,14 @@ async function updateControlPlane(run: Run, stage: KubernetesStage, planned: Kub
   const update = async () => {
     // An API server is applied apart from being verified, so that an operator who restores its image is not overruled.
     const applied = component === 'kube-apiserver';
-    if (applied && !run.state.waits.some((wait) => wait.node === node.name)) {
+    if (applied && !resumed) {
       await step(run, `configure ${component} on`, node, (act, call) => act.applyComponent(call, input), patience);
     }
     await step(run, `update ${component} on`, node, (act, call) => act.updateComponent(call, { ...input, previous, applied }), patience);
     return true;
   };
   const updated = await catching(Removed, run.whileBusy(update));
-  run.state.waits = run.state.waits.filter((wait) => wait.node !== node.name);
+  run.forgetParkedWaits(node.name);
   run.setStep(node.name, updated ? 'pending' : 'removed');
   strike(run, stage, planned, component, updated ?? false);
 }
@@ -119,7 +120,8 @@ async function syncManifests(run: Run, stage: KubernetesStage): Promise<void> {
 
 /** Waits for a node that could not be read when the plan was made. The next plan then knows its images. */
 async function awaitReading(run: Run, node: NodeRef): Promise<void> {
-  await catching(Removed, step(run, 'reach', node, (act, call) => act.reachNode(call, node), { kind: 'reading' }));
+  const reached = step(run, 'reach', node, (act, call) => act.reachNode(call, node), { kind: 'reading' });
+  await catching(Skipped, catching(Removed, reached));
 }
 
 function begin(run: Run, stage: KubernetesStage, node: NodeRef): void {

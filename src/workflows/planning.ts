@@ -15,6 +15,7 @@ const MOST_REMOVED = 50;
 export async function takeLock(run: Run): Promise<void> {
   if (run.state.lock === 'held') return;
   run.state.lock = 'wanted';
+  run.state.problems = [];
   await waitFor(run, { summary: 'lock the cluster' }, (act, call) => act.takeLock(call));
   run.state.lock = 'held';
 }
@@ -59,7 +60,7 @@ export function absorb({ state }: Run, { nodes, outline }: Briefing, generation:
 export async function beginStage(run: Run, stage: Stage): Promise<void> {
   const { state } = run;
   // Whatever an earlier plan left parked has been adopted by now, or no longer applies.
-  state.waits = state.waits.filter((wait) => wait.key === 'check request');
+  run.forgetParkedWaits();
   await closeNodeHooks(run);
 
   const passes = state.passes[keyOf(stage)] ?? 0;

@@ -1,6 +1,7 @@
 import { ActivityFailure, condition, rootCause } from '@temporalio/workflow';
 import type { Amendment, Briefing } from '../activities/briefing.js';
 import type { Finding } from '../domain/finding.js';
+import { describeTarget } from '../domain/plan.js';
 import type { Request } from '../domain/request.js';
 import { Abandoned, Fatal, Stopped } from './interruptions.js';
 import { absorb } from './planning.js';
@@ -93,8 +94,7 @@ function accept(run: Run, entry: Entry, { given, request, target, changed }: Ame
     dryRunPlan: briefing.plan,
   } satisfies Partial<RunState>);
   if (state.lock === 'none') absorb(run, briefing, state.generation);
-  const wanted = [target.talos && `Talos ${target.talos}`, target.kubernetes && `Kubernetes ${target.kubernetes}`];
-  const message = `The target is ${wanted.filter(Boolean).join(' and ')}.`;
+  const message = `The target is ${describeTarget(target)}.`;
   settle(run, entry, 'accepted', first ? message : `It changed ${changed.join(', ')}. ${message}`);
 }
 

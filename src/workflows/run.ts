@@ -99,6 +99,10 @@ export class Run {
     Object.assign(this.state, { stage: undefined, stale: false, flights: [] } satisfies Partial<RunState>);
   }
 
+  forgetParkedWaits(node?: string): void {
+    this.state.waits = this.state.waits.filter((wait) => !wait.parked || (node !== undefined && wait.node !== node));
+  }
+
   call(): Call {
     const { cluster, clusterId } = this.state;
     return { cluster, clusterId, run: workflowInfo().firstExecutionRunId, holdMs: 0, quietMs: 0 };

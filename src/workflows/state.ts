@@ -82,6 +82,8 @@ export interface OpenWait {
   /** How long a worker has looked. */
   spentMs: number;
   blocked: boolean;
+  /** Whether nothing is waiting on it now. Its age, and any answer, go to the wait that resumes it. */
+  parked?: boolean;
   /** An operator's answer that has not been acted on: the reason that was retried, or the nodes to skip. */
   retried?: string;
   skip?: string[];

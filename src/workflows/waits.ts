@@ -67,17 +67,15 @@ export async function waitFor<T>(run: Run, patience: Patience, attempt: Attempt<
   try {
     return await wait.until(attempt);
   } catch (error) {
-    if (error instanceof Parked) wait.keep = true;
+    wait.entry.parked = error instanceof Parked;
     throw error;
   } finally {
-    if (!wait.keep) run.state.waits = run.state.waits.filter((other) => other !== wait.entry);
+    if (!wait.entry.parked) run.state.waits = run.state.waits.filter((other) => other !== wait.entry);
   }
 }
 
 class Wait {
   readonly entry: OpenWait;
-  /** Whether the entry outlives this wait, so that its age and any answer reach the one that resumes it. */
-  keep = false;
   readonly #timeoutMs: number;
 
   constructor(
@@ -89,7 +87,7 @@ class Wait {
     const parked = run.state.waits.find((wait) => wait.key === key);
     const now = Date.now();
     this.entry = parked ?? { key, node, onSkip, findings: [], since: now, changedAt: now, spentMs: 0, blocked: false };
-    this.entry.onSkip = onSkip;
+    Object.assign(this.entry, { onSkip, parked: false });
     if (!parked) run.state.waits.push(this.entry);
     this.#timeoutMs = patience.timeoutMs ?? run.request.nodes.timeout;
   }
@@ -108,7 +106,7 @@ class Wait {
 
       if (outcome.kind === 'done') {
         // A node that is resumed repeats its earlier steps on the way to the one that it was waiting in.
-        this.keep = first && entry.node !== undefined && entry.findings.length > 0;
+        entry.parked = first && entry.node !== undefined && entry.findings.length > 0;
         return outcome.value;
       }
       if (outcome.findings.some(({ reason }) => reason === NODE_REMOVED) && entry.node) throw new Removed();

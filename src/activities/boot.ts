@@ -56,7 +56,12 @@ export function bootActivities(clusters: Clusters) {
       const current = await requireNode(cluster, node.name);
       const { causes } = await lastGates(look, current, claimOf(current) ?? claim, input);
       if (causes.length > 0) {
-        return waiting(...causes.map((cause) => ({ ...cause, message: `${node.name} is installed, not rebooted. ${cause.message}` })));
+        return waiting(
+          ...causes.map((cause) => ({
+            ...cause,
+            message: `${node.name} is installed, not rebooted. ${cause.message}`,
+          })),
+        );
       }
       await requireLock(look);
       await reboot(cluster.machine(node), input.rebootMode, readAt + SEND_WINDOW_MS);
@@ -64,35 +69,45 @@ export function bootActivities(clusters: Clusters) {
       return waiting(about(node, 'Rebooting', 'is on its way down'));
     }),
 
-    verifyNode: defineActivity(clusters, async (look, input: { node: NodeRef; claim: Claim }): Promise<Outcome<Verification>> => {
-      const { claim } = input;
-      const node = await requireNode(look.cluster, input.node.name);
-      const boot = await readBoot(look.cluster.machine(node));
-      if (boot.nodename && boot.nodename !== node.name) return blockedUntilFixed(renamed(node, boot.nodename));
+    verifyNode: defineActivity(
+      clusters,
+      async (look, input: { node: NodeRef; claim: Claim }): Promise<Outcome<Verification>> => {
+        const { claim } = input;
+        const node = await requireNode(look.cluster, input.node.name);
+        const boot = await readBoot(look.cluster.machine(node));
+        if (boot.nodename && boot.nodename !== node.name) return blockedUntilFixed(renamed(node, boot.nodename));
 
-      const fail = async (reason: string, state: string, change: Partial<Claim> = {}) => {
-        const { message } = about(node, reason, state);
-        await amendClaim(look, node.name, claim, { failed: { reason, message }, ...change });
-        return done('failed');
-      };
-      const verdict = judgeBoot(boot, claim);
-      if (verdict.kind === 'upgraded') {
-        const unmet = await unmetInCluster(look.cluster, node, boot);
-        return unmet ? waiting(unmet) : done('verified');
-      }
-      if (verdict.kind === 'booting') {
-        return waiting(about(node, 'NotReady', `is up on ${boot.version} but not ready: ${verdict.unmet.join('; ')}`));
-      }
-      if (claim.installed === 'unknown') {
-        await amendClaim(look, node.name, claim, { sent: undefined, installed: undefined });
-        return done('unclaimed');
-      }
-      if (verdict.kind === 'rolled-back') {
-        return fail('RolledBack', `came back on ${verdict.running}, not ${claim.version}: Talos rolled it back`, { cordoned: false });
-      }
-      // It may lack extensions that its workloads need, so it stays cordoned.
-      return fail('WrongSchematic', `came back with the schematic ${verdict.running ?? '(none)'}, not ${claim.schematic}`);
-    }),
+        const fail = async (reason: string, state: string, change: Partial<Claim> = {}) => {
+          const { message } = about(node, reason, state);
+          await amendClaim(look, node.name, claim, { failed: { reason, message }, ...change });
+          return done('failed');
+        };
+        const verdict = judgeBoot(boot, claim);
+        if (verdict.kind === 'upgraded') {
+          const unmet = await unmetInCluster(look.cluster, node, boot);
+          return unmet ? waiting(unmet) : done('verified');
+        }
+        if (verdict.kind === 'booting') {
+          return waiting(
+            about(node, 'NotReady', `is up on ${boot.version} but not ready: ${verdict.unmet.join('; ')}`),
+          );
+        }
+        if (claim.installed === 'unknown') {
+          await amendClaim(look, node.name, claim, { sent: undefined, installed: undefined });
+          return done('unclaimed');
+        }
+        if (verdict.kind === 'rolled-back') {
+          return fail('RolledBack', `came back on ${verdict.running}, not ${claim.version}: Talos rolled it back`, {
+            cordoned: false,
+          });
+        }
+        // It may lack extensions that its workloads need, so it stays cordoned.
+        return fail(
+          'WrongSchematic',
+          `came back with the schematic ${verdict.running ?? '(none)'}, not ${claim.schematic}`,
+        );
+      },
+    ),
   };
 }
 

@@ -3,7 +3,16 @@ import { type Claim, isCommitted } from '../domain/claim.js';
 import { workflowIdOf } from '../domain/contract.js';
 import type { Finding } from '../domain/finding.js';
 import { done } from '../domain/outcome.js';
-import { countSteps, type NodeRef, type Plan, type PlanLimits, type PreflightScope, type Stage, type Target } from '../domain/plan.js';
+import {
+  countSteps,
+  type NodeRef,
+  type Plan,
+  type PlanLimits,
+  type PreflightScope,
+  refOf,
+  type Stage,
+  type Target,
+} from '../domain/plan.js';
 import type { NodeProgress, StageProgress } from '../domain/progress.js';
 import { type GivenRequest, isMapping, mergeRequest, parseRequest, type Request, targetOf } from '../domain/request.js';
 import { defineActivity } from './activity.js';
@@ -15,6 +24,7 @@ import type { ActivitySettings } from './settings.js';
 export interface Briefing {
   clusterId: string;
   nodes: NodeProgress[];
+  controlPlanes: NodeRef[];
   outline: StageProgress[];
   next?: Stage;
   /** Nodes that this run or an earlier one left in flight. */
@@ -47,17 +57,29 @@ export function briefingActivities(clusters: Clusters, settings: ActivitySetting
 
     planUpgrade: defineActivity(
       clusters,
-      async ({ cluster }, { request, limits, scope }: { request: Request; limits: PlanLimits; scope: PreflightScope }) => {
+      async (
+        { cluster },
+        { request, limits, scope }: { request: Request; limits: PlanLimits; scope: PreflightScope },
+      ) => {
         const { plan, claims } = await makePlan(cluster, settings, request, limits, scope);
         const planned = new Set(plan.stages.flatMap((stage) => stage.nodes.map(({ name }) => name)));
         const behind = new Set([...plan.leftBehind, ...limits.skipped]);
         const stepOf = (name: string) => (behind.has(name) ? 'skipped' : planned.has(name) ? 'pending' : 'done');
         return done<Briefing>({
           clusterId: plan.clusterId,
-          nodes: plan.nodes.map(({ name, role, talos, kubelet }) => ({ name, role, talos, kubelet, step: stepOf(name) })),
+          nodes: plan.nodes.map(({ name, role, talos, kubelet }) => ({
+            name,
+            role,
+            talos,
+            kubelet,
+            step: stepOf(name),
+          })),
+          controlPlanes: plan.nodes.filter(({ role }) => role === 'controlplane').map(refOf),
           outline: plan.stages.map((stage) => ({ kind: stage.kind, to: stage.to, done: 0, total: countSteps(stage) })),
           next: scope === 'path' ? plan.stages[0] : undefined,
-          adopt: claims.filter(({ node, claim }) => !claim.failed && !(isCommitted(claim) && limits.skipped.includes(node.name))),
+          adopt: claims.filter(
+            ({ node, claim }) => !claim.failed && !(isCommitted(claim) && limits.skipped.includes(node.name)),
+          ),
           partial: plan.leftBehind.length > 0,
           problems: plan.problems,
           warnings: plan.warnings,

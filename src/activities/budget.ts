@@ -27,13 +27,18 @@ export function budgetActivities(clusters: Clusters) {
       const free = freeSlots(budget, ours.length, { down, cordoned });
       if (free > 0) return done<Room>({ free, unavailable: [...down, ...cordoned] });
 
-      const cause = (reason: string, state: string) => (node: string): Finding => ({
-        reason,
-        message: `${node} is ${state}, which counts against maxUnavailable (${budget}).`,
-        node,
-        remedy: `kubectl describe node ${node}`,
-      });
-      const causes = [...down.map(cause('WorkerDown', 'not Ready')), ...cordoned.map(cause('WorkerCordoned', 'cordoned'))];
+      const cause =
+        (reason: string, state: string) =>
+        (node: string): Finding => ({
+          reason,
+          message: `${node} is ${state}, which counts against maxUnavailable (${budget}).`,
+          node,
+          remedy: `kubectl describe node ${node}`,
+        });
+      const causes = [
+        ...down.map(cause('WorkerDown', 'not Ready')),
+        ...cordoned.map(cause('WorkerCordoned', 'cordoned')),
+      ];
       return waiting(...causes.slice(0, MOST_NAMED));
     }),
   };

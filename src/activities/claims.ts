@@ -25,7 +25,8 @@ export function claimActivities(clusters: Clusters) {
     /** Marks the point of no return of a node that was drained for its kubelet. */
     commitClaim: defineActivity(clusters, async (look, { name }: NodeRef) => {
       const claim = claimOf(await requireNode(look.cluster, name));
-      if (claim && !claim.sent) await amendClaim(look, name, claim, { sent: { at: new Date().toISOString(), api: 'config' } });
+      if (claim && !claim.sent)
+        await amendClaim(look, name, claim, { sent: { at: new Date().toISOString(), api: 'config' } });
       return done();
     }),
 
@@ -38,7 +39,7 @@ export function claimActivities(clusters: Clusters) {
         claim.purpose === 'talos' &&
         (await alignInstallImage(look.cluster.machine(node), node, claim.image, () => requireLock(look)));
       await release(look, node, 'Upgraded', `Belay verified ${claim.purpose} ${claim.version}.`);
-      return done(warning ? [warning] : []);
+      return done<Finding[]>(warning ? [warning] : []);
     }),
 
     /** Blocks on a claim that records a failure, and clears it when an operator answers with `retry`. */

@@ -64,10 +64,20 @@ async function claimNode(look: Context, name: string, to: Purpose, cordon: boole
   const held = claimOf(node);
   if (held && !held.failed && (held.sent || held.image === to.image)) return { node, claim: held };
   const cordoned = (held?.cordoned ?? false) || (cordon && !node.cordoned);
-  const claim: Claim = { format: 1, run: look.call.run, at: new Date().toISOString(), ...to, bootId: node.bootId, cordoned };
+  const claim: Claim = {
+    format: 1,
+    run: look.call.run,
+    at: new Date().toISOString(),
+    ...to,
+    bootId: node.bootId,
+    cordoned,
+  };
   await requireLock(look);
   const claimed = await writeClaim(look.cluster.kubernetes, node, claim, cordoned || undefined);
-  recordEvent(look.cluster.kubernetes, node, { reason: 'UpgradeStarted', message: `Belay is upgrading ${to.purpose} to ${to.version}.` });
+  recordEvent(look.cluster.kubernetes, node, {
+    reason: 'UpgradeStarted',
+    message: `Belay is upgrading ${to.purpose} to ${to.version}.`,
+  });
   return { node: claimed, claim };
 }
 
@@ -98,7 +108,9 @@ export async function clearNode(
   );
   const running = leaving.filter((pod) => !pod.terminating);
   if (running.length > 0) await requireLock(look);
-  const held = await pMap(running, (pod) => remove(look, node.name, pod, drain.force), { concurrency: EVICTIONS_AT_ONCE });
+  const held = await pMap(running, (pod) => remove(look, node.name, pod, drain.force), {
+    concurrency: EVICTIONS_AT_ONCE,
+  });
 
   const budgets = new Map(held.flatMap((cause) => (cause ? [[cause.message, cause] as const] : [])));
   const stopping: Finding = {

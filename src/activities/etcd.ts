@@ -1,7 +1,7 @@
 import type { EtcdReading } from '../domain/etcd.js';
 import { Trouble } from '../domain/finding.js';
 import type { NodeRef } from '../domain/plan.js';
-import { refOf } from '../kubernetes/nodes.js';
+import { refOf } from '../domain/plan.js';
 import { readEtcd } from '../talos/etcd.js';
 import type { Cluster } from './clusters.js';
 

@@ -109,10 +109,16 @@ class Attempt {
 
   async #install(claim: Claim, sendBy: number): Promise<Outcome<Installation>> {
     const output: string[] = [];
-    const exitCode = await this.#follow(claim, install(this.#machine, claim.image, sendBy, (line) => output.push(line.trimEnd())));
+    const exitCode = await this.#follow(
+      claim,
+      install(this.#machine, claim.image, sendBy, (line) => output.push(line.trimEnd())),
+    );
     if (exitCode === undefined) return this.#waiting('Installing', 'did not report the end of its install');
     if (exitCode === 0) return this.#installed(claim, 'yes');
-    return this.#failed(claim, `It exited with code ${exitCode}:\n${output.slice(-OUTPUT_LINES).join('\n').slice(-2_000)}`);
+    return this.#failed(
+      claim,
+      `It exited with code ${exitCode}:\n${output.slice(-OUTPUT_LINES).join('\n').slice(-2_000)}`,
+    );
   }
 
   /** Waits for a call, but never cancels it. Stops waiting when the node shows that the call is over. */
@@ -165,7 +171,10 @@ class Attempt {
   /** The node still runs its old version, so it goes back into service. */
   async #failed(claim: Claim, detail: string): Promise<Outcome<Installation>> {
     const message = `The installer of ${claim.version} failed on ${this.node.name}, which was not rebooted. ${detail}`;
-    await amendClaim(this.look, this.node.name, claim, { failed: { reason: 'InstallFailed', message }, cordoned: false });
+    await amendClaim(this.look, this.node.name, claim, {
+      failed: { reason: 'InstallFailed', message },
+      cordoned: false,
+    });
     return done('failed');
   }
 

@@ -1,9 +1,9 @@
 import type { Claim } from '../domain/claim.js';
 import type { NodeRef, Plan, PlanLimits, PreflightScope } from '../domain/plan.js';
+import { refOf } from '../domain/plan.js';
 import { plan } from '../domain/planner/plan.js';
 import { bound } from '../domain/preflight/bound.js';
 import type { Request } from '../domain/request.js';
-import { refOf } from '../kubernetes/nodes.js';
 import type { Cluster } from './clusters.js';
 import { observe } from './observe.js';
 import { preflight } from './preflight.js';

@@ -41,7 +41,7 @@ export function pullActivities(clusters: Clusters) {
         const permanent = all.filter(({ severity }) => severity !== 'transient');
         const findings = (permanent.length > 0 ? permanent : all).slice(0, MOST_NAMED).map(({ finding }) => finding);
         if (permanent.length > 0) return blocked(...findings);
-        return all.length > 0 ? waiting(...findings) : done([...pulled]);
+        return all.length > 0 ? waiting(...findings) : done<string[]>([...pulled]);
       },
     ),
   };

@@ -11,14 +11,21 @@ const AT_REST: NodeStep[] = ['pending', 'done', 'removed'];
 export function renderDetails(progress: Progress, workflowId: string): string {
   const { cluster, state, outcome, target, stages, nodes, waitingOn, problems, warnings } = progress;
   const pause = progress.conditions.find(({ type, status }) => type === 'Paused' && status === 'True');
-  const stageLines = stages.map(({ kind, to, done, total }) => `${describeTarget({ [kind]: to })}: ${done} of ${total} steps`);
-  const nodeLines = nodes.filter(({ step }) => !AT_REST.includes(step)).map(({ name, step }) => `${code(name)} ${step}`);
+  const stageLines = stages.map(
+    ({ kind, to, done, total }) => `${describeTarget({ [kind]: to })}: ${done} of ${total} steps`,
+  );
+  const nodeLines = nodes
+    .filter(({ step }) => !AT_REST.includes(step))
+    .map(({ name, step }) => `${code(name)} ${step}`);
   return [
     `**${text(cluster)}: ${outcome ?? state}.** ${progress.generation > 0 ? `The target is ${describeTarget(target)}.` : ''}`,
     ...(pause ? [`Paused: ${text(pause.message)}`] : []),
     ...section('Problems', problems.map(item)),
     ...section(state === 'blocked' ? 'Blocked on' : 'Waiting on', waitingOn.map(item)),
-    ...section('What you can do', choices(progress).map(([signal, effect]) => `${effect}: ${code(signalCommand(workflowId, signal))}`)),
+    ...section(
+      'What you can do',
+      choices(progress).map(([signal, effect]) => `${effect}: ${code(signalCommand(workflowId, signal))}`),
+    ),
     ...section('Stages', stageLines),
     ...section('Nodes', nodeLines),
     ...section('Warnings', warnings.toReversed().map(item)),

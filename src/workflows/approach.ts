@@ -13,7 +13,13 @@ const VOLUME_DETACH_MS = 2 * 60_000;
 const DRAIN_HOLD_MS = 15_000;
 
 /** One step of a node's work, labelled as in "drain w-1". */
-export function step<T>(run: Run, verb: string, { name }: NodeRef, attempt: Attempt<T>, patience: Partial<Patience> = {}) {
+export function step<T>(
+  run: Run,
+  verb: string,
+  { name }: NodeRef,
+  attempt: Attempt<T>,
+  patience: Partial<Patience> = {},
+) {
   return waitFor(run, { summary: `${verb} ${name}`, node: name, ...patience }, attempt);
 }
 
@@ -40,9 +46,16 @@ export async function claimAndDrain(run: Run, node: NodeRef, to: Purpose, flight
       if (slot.mustYield()) throw new Stopped();
       return act.drainNode(call, { node, to, drain: drainOptions(run) });
     };
-    const drained = await step(run, 'drain', node, attempt, { timeoutMs: timeout, holdMs: Math.min(DRAIN_HOLD_MS, timeout / 4) });
+    const drained = await step(run, 'drain', node, attempt, {
+      timeoutMs: timeout,
+      holdMs: Math.min(DRAIN_HOLD_MS, timeout / 4),
+    });
     if (drained.volumes) {
-      const patience = { summary: `detach volumes of ${node.name}`, node: node.name, timeoutMs: Math.min(VOLUME_DETACH_MS, timeout) };
+      const patience = {
+        summary: `detach volumes of ${node.name}`,
+        node: node.name,
+        timeoutMs: Math.min(VOLUME_DETACH_MS, timeout),
+      };
       await tryFor(run, patience, (act, call) => act.awaitVolumes(call, node));
     }
     if (slot.overdrawn(drained.down)) throw new Stopped();

@@ -30,14 +30,18 @@ export async function cleanUp(run: Run): Promise<void> {
   run.failing = false;
 
   if (state.lock === 'held' && !state.problems.some(({ reason }) => reason === 'LockLost')) {
-    const left = await tryFor(run, { summary: 'release claims', timeoutMs: CLEAN_UP_MS }, (act, call) => act.sweepClaims(call));
+    const left = await tryFor(run, { summary: 'release claims', timeoutMs: CLEAN_UP_MS }, (act, call) =>
+      act.sweepClaims(call),
+    );
     run.warn(...(left ?? [UNSWEPT]));
   }
   await closeNodeHooks(run);
   await closeHooks(run);
   await releaseSilences(run);
   if (state.lock !== 'none') {
-    const released = await tryFor(run, { summary: 'unlock the cluster', timeoutMs: CLEAN_UP_MS }, (act, call) => act.releaseLock(call));
+    const released = await tryFor(run, { summary: 'unlock the cluster', timeoutMs: CLEAN_UP_MS }, (act, call) =>
+      act.releaseLock(call),
+    );
     if (released === undefined) run.warn(STILL_LOCKED);
     state.lock = 'none';
   }

@@ -42,5 +42,8 @@ function interrupted(run: Run, name: string, error: unknown): Landing {
 
 export async function standDown(run: Run, node: NodeRef): Promise<void> {
   const patience = { summary: `uncordon ${node.name}`, node: node.name, kind: 'committed', onSkip: 'never' } as const;
-  await catching(Removed, waitFor(run, patience, (act, call) => act.standDown(call, node)));
+  await catching(
+    Removed,
+    waitFor(run, patience, (act, call) => act.standDown(call, node)),
+  );
 }

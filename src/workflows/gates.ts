@@ -23,7 +23,13 @@ export async function openStage(run: Run): Promise<void> {
   if (!hooksBegun) {
     do {
       await awaitTurn(run);
-      await catching(Stopped, unless(() => run.mustHold(), () => passHealthChecks(run)));
+      await catching(
+        Stopped,
+        unless(
+          () => run.mustHold(),
+          () => passHealthChecks(run),
+        ),
+      );
     } while (run.mustHold());
   }
   if (!state.started) announce(run, { event: 'started', causes: [] });
@@ -43,21 +49,28 @@ export async function passHealthChecks(run: Run): Promise<void> {
   const soakMs = state.healthDue ? nodes.soak : 0;
   if (healthChecks.length > 0 || soakMs > 0) {
     // Never less than a look beyond the soak, so that a soak that goes well is never late.
-    const timeoutMs = soakMs + Math.max(soakMs > 0 ? 2 * SOAK_LOOK_MS : 0, ...healthChecks.map(({ timeout }) => timeout));
+    const timeoutMs =
+      soakMs + Math.max(soakMs > 0 ? 2 * SOAK_LOOK_MS : 0, ...healthChecks.map(({ timeout }) => timeout));
     await waitOrPass(run, { summary: 'health checks', kind: 'reading', timeoutMs }, async (act, call) => {
       const soakLeft = (state.healthySince ?? Date.now()) + soakMs - Date.now();
       if (state.healthySince !== undefined && soakLeft > 0) {
         await sleep(Math.min(soakLeft, SOAK_LOOK_MS, Math.ceil(soakMs / 4)), { summary: 'soak' });
       }
       // While soaking, one bad look must count, so the activity may not wait for a better one.
-      const outcome = await act.checkHealth(state.healthySince === undefined ? call : { ...call, holdMs: 0 }, healthChecks);
+      const outcome = await act.checkHealth(
+        state.healthySince === undefined ? call : { ...call, holdMs: 0 },
+        healthChecks,
+      );
       if (outcome.kind !== 'done') {
         state.healthySince = undefined;
         return outcome;
       }
       const until = (state.healthySince ??= Date.now()) + soakMs;
       if (Date.now() >= until) return done();
-      return waiting({ reason: 'Soaking', message: `The health checks pass, and must keep passing until ${new Date(until).toISOString()}.` });
+      return waiting({
+        reason: 'Soaking',
+        message: `The health checks pass, and must keep passing until ${new Date(until).toISOString()}.`,
+      });
     });
   }
   state.healthDue = false;
@@ -76,7 +89,10 @@ export async function watchWindows(run: Run): Promise<void> {
     const { open, changesAt } = run.window;
     const changed = () => run.window.open !== open || run.window.changesAt !== changesAt;
     if (changesAt === undefined) await condition(changed);
-    else await condition(changed, Math.max(changesAt - Date.now(), 1), { summary: open ? 'window closes' : 'window opens' });
+    else
+      await condition(changed, Math.max(changesAt - Date.now(), 1), {
+        summary: open ? 'window closes' : 'window opens',
+      });
     // The plan may be days old by the time that a window opens.
     if (!open && run.window.open && run.idle && run.state.stage) run.state.stale = true;
   }

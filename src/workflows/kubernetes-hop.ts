@@ -58,7 +58,13 @@ async function updateControlPlane(run: Run, stage: KubernetesStage, planned: Kub
     if (applied && !resumed) {
       await step(run, `configure ${component} on`, node, (act, call) => act.applyComponent(call, input), patience);
     }
-    await step(run, `update ${component} on`, node, (act, call) => act.updateComponent(call, { ...input, previous, applied }), patience);
+    await step(
+      run,
+      `update ${component} on`,
+      node,
+      (act, call) => act.updateComponent(call, { ...input, previous, applied }),
+      patience,
+    );
     return true;
   };
   const updated = await catching(Removed, run.whileBusy(update));
@@ -96,7 +102,13 @@ export async function seeKubeletThrough(run: Run, node: NodeRef, image: string, 
   const mayHoldClaim = flight.standing !== 'unclaimed';
   flight.standing = 'committed';
   run.setStep(node.name, 'updating');
-  await step(run, 'update kubelet on', node, (act, call) => act.updateComponent(call, { node, component: 'kubelet', image }), committed);
+  await step(
+    run,
+    'update kubelet on',
+    node,
+    (act, call) => act.updateComponent(call, { node, component: 'kubelet', image }),
+    committed,
+  );
   if (mayHoldClaim) await release(run, node, image);
   run.setStep(node.name, 'done');
 }
@@ -105,7 +117,7 @@ async function syncManifests(run: Run, stage: KubernetesStage): Promise<void> {
   await awaitTurn(run);
   const { manifests } = run.request.kubernetes ?? {};
   if (!manifests) return;
-  const input = { version: stage.to, manifests, skipped: run.state.limits.skipped };
+  const input = { nodes: run.state.controlPlanes, version: stage.to, manifests };
   const warnings = await run.whileBusy(() =>
     waitOrPass(run, { summary: 'sync manifests', kind: 'committed' }, (act, call) => act.syncManifests(call, input)),
   );

@@ -13,14 +13,19 @@ export function listen(run: Run, input: unknown): void {
   const signals: SignalTable<SignalName> = {
     pause: ['Start no more nodes. Those past their point of no return finish.', (input) => pause(run, fieldsOf(input))],
     resume: ['Go on after a pause.', () => resume(run)],
-    abort: ['Finish the nodes in flight, clean up and end. Send it again to stop waiting.', (input) => abort(run, fieldsOf(input))],
+    abort: [
+      'Finish the nodes in flight, clean up and end. Send it again to stop waiting.',
+      (input) => abort(run, fieldsOf(input)),
+    ],
     'run-now': ['Ignore the maintenance windows for this target.', () => runNow(run)],
     retry: ['Try again what is blocked. Takes {"node": NAME}.', (input) => retry(run, fieldsOf(input))],
     skip: ['Go on without what is blocked or waiting. Takes {"node": NAME}.', (input) => skip(run, fieldsOf(input))],
     request: ['Merge a request into this run.', (body, receipt) => receiveRequest(run, body, fieldsOf(receipt).id)],
   };
   listenTo(signals, (message) => ignore(run, message));
-  setHandler(defineQuery<Progress>(PROGRESS_QUERY), () => progressOf(run), { description: 'Where the upgrade stands.' });
+  setHandler(defineQuery<Progress>(PROGRESS_QUERY), () => progressOf(run), {
+    description: 'Where the upgrade stands.',
+  });
 
   CancellationScope.current().cancelRequested.catch(() => {
     run.abort = { reason: run.abort?.reason ?? 'The workflow was cancelled.', cancelled: true };
@@ -76,7 +81,8 @@ function addressed(run: Run, signal: SignalName, node: string | undefined): Open
   const waits = node
     ? shown.filter((wait) => wait.node === node || wait.findings.some((finding) => finding.node === node))
     : shown.filter((wait) => wait.blocked === run.blocked);
-  if (waits.length === 0) ignore(run, `${signal} was ignored: ${node ? `${node} is not` : 'nothing is'} blocked or waiting.`);
+  if (waits.length === 0)
+    ignore(run, `${signal} was ignored: ${node ? `${node} is not` : 'nothing is'} blocked or waiting.`);
   return waits;
 }
 

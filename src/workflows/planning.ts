@@ -25,24 +25,30 @@ export async function observeAndPlan(run: Run): Promise<Briefing> {
   const { state } = run;
   run.checkpoint();
   const { generation } = state;
-  const briefing = await waitFor(run, { summary: 'observe and plan', kind: 'reading', onSkip: 'named' }, async (act, call) => {
-    const outcome = await act.planUpgrade(call, { request: run.request, limits: state.limits, scope: 'path' });
-    // Nodes in flight are seen through whatever else is wrong.
-    const refused = outcome.kind === 'done' && outcome.value.problems.length > 0 && outcome.value.adopt.length === 0;
-    return refused ? blockedUntilFixed(...outcome.value.problems) : outcome;
-  });
+  const briefing = await waitFor(
+    run,
+    { summary: 'observe and plan', kind: 'reading', onSkip: 'named' },
+    async (act, call) => {
+      const outcome = await act.planUpgrade(call, { request: run.request, limits: state.limits, scope: 'path' });
+      // Nodes in flight are seen through whatever else is wrong.
+      const refused = outcome.kind === 'done' && outcome.value.problems.length > 0 && outcome.value.adopt.length === 0;
+      return refused ? blockedUntilFixed(...outcome.value.problems) : outcome;
+    },
+  );
   // A plan for a target that may be about to change is not worth starting on, or ending with.
   await condition(() => !run.hasPendingRequests || run.windingDown);
   run.checkpoint();
 
   absorb(run, briefing, generation);
-  const fresh = briefing.warnings.filter((warning) => !state.planWarnings.some(({ message }) => message === warning.message));
+  const fresh = briefing.warnings.filter(
+    (warning) => !state.planWarnings.some(({ message }) => message === warning.message),
+  );
   run.warn(...fresh);
   return briefing;
 }
 
 /** Brings the progress in line with a new plan. What has been done stays counted. */
-export function absorb({ state }: Run, { nodes, outline }: Briefing, generation: number): void {
+export function absorb({ state }: Run, { nodes, controlPlanes, outline }: Briefing, generation: number): void {
   const same = (a: StageProgress) => (b: StageProgress) => a.kind === b.kind && a.to === b.to;
   const past = state.stages.filter((stage) => stage.done > 0 && !outline.some(same(stage)));
   const ahead = outline.map((stage) => {
@@ -54,6 +60,7 @@ export function absorb({ state }: Run, { nodes, outline }: Briefing, generation:
   const present = new Set(nodes.map(({ name }) => name));
   const removed = state.nodes.filter(({ name }) => !present.has(name)).slice(-MOST_REMOVED);
   state.nodes = [...nodes, ...removed.map((node) => ({ ...node, step: 'removed' as const }))];
+  state.controlPlanes = controlPlanes;
   state.observedGeneration = generation;
 }
 

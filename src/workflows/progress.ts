@@ -41,7 +41,9 @@ function waitsOf({ findings, since, blocked, node }: OpenWait): Wait[] {
     ...finding,
     node: finding.node ?? node,
     since: new Date(since).toISOString(),
-    remedy: finding.remedy ?? signalCommand(workflowId, finding.reason === 'Soaking' ? 'skip' : 'retry', node ? { node } : undefined),
+    remedy:
+      finding.remedy ??
+      signalCommand(workflowId, finding.reason === 'Soaking' ? 'skip' : 'retry', node ? { node } : undefined),
     ...(blocked && { blocked }),
   }));
 }
@@ -49,7 +51,8 @@ function waitsOf({ findings, since, blocked, node }: OpenWait): Wait[] {
 function windowWait(run: Run): Wait[] {
   const { open, changesAt, since } = run.window;
   if (open || !run.state.stage) return [];
-  const opens = changesAt === undefined ? 'None will open again.' : `The next opens at ${new Date(changesAt).toISOString()}.`;
+  const opens =
+    changesAt === undefined ? 'None will open again.' : `The next opens at ${new Date(changesAt).toISOString()}.`;
   return [
     {
       reason: 'OutsideWindow',

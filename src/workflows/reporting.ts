@@ -13,7 +13,16 @@ export async function publishProgress(run: Run): Promise<void> {
   const gist = () => {
     const { nodes, stages, waitingOn, ...progress } = progressOf(run);
     const steps = nodes.map(({ step }) => step).join();
-    return JSON.stringify([progress.state, progress.generation, progress.observedGeneration, run.hasPendingRequests, run.paused, stages, waitingOn, steps]);
+    return JSON.stringify([
+      progress.state,
+      progress.generation,
+      progress.observedGeneration,
+      run.hasPendingRequests,
+      run.paused,
+      stages,
+      waitingOn,
+      steps,
+    ]);
   };
   for (;;) {
     const { waitingOn } = publish(run);

@@ -28,7 +28,10 @@ export function receiveRequest(run: Run, body: unknown, id?: string): void {
 /** Waits until a request has been accepted. Nothing has been touched if none is. */
 export async function firstRequest(run: Run): Promise<Request> {
   const { state } = run;
-  if (state.requests.length === 0 && !(await condition(() => state.requests.length > 0, FIRST_REQUEST_MS, { summary: 'first request' }))) {
+  if (
+    state.requests.length === 0 &&
+    !(await condition(() => state.requests.length > 0, FIRST_REQUEST_MS, { summary: 'first request' }))
+  ) {
     const message = 'The workflow was started with no input, and no request signal came within 10 s.';
     throw new Fatal([{ reason: 'NoRequest', message }]);
   }
@@ -56,7 +59,11 @@ export async function judgeRequests(run: Run): Promise<void> {
 /** Returns the problems for which the request is rejected. */
 async function judge(run: Run, entry: Entry): Promise<Finding[]> {
   const { state } = run;
-  const amendment = await activities('read request').readRequest({ cluster: state.cluster, given: state.given, patch: entry.body });
+  const amendment = await activities('read request').readRequest({
+    cluster: state.cluster,
+    given: state.given,
+    patch: entry.body,
+  });
   if ('problems' in amendment) return amendment.problems;
   if (amendment.changed.length === 0) {
     settle(run, entry, 'unchanged', 'The run already had this request.');

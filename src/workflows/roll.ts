@@ -32,7 +32,11 @@ const BUDGET = 'wait for room in the budget';
 /** Takes nodes through their work in order: control planes one at a time, workers in a sliding window. */
 export async function roll<N extends NodeRef>(run: Run, nodes: N[], options: RollOptions<N>): Promise<void> {
   for (const role of new Set(nodes.map((node) => node.role))) {
-    await new Roll(run, nodes.filter((node) => node.role === role), options).complete();
+    await new Roll(
+      run,
+      nodes.filter((node) => node.role === role),
+      options,
+    ).complete();
   }
 }
 
@@ -57,7 +61,8 @@ class Roll<N extends NodeRef> {
   async complete(): Promise<void> {
     const { run } = this;
     // Nodes that were parked for continue-as-new have passed their gates already.
-    for (const node of this.queue) if (run.state.flights.some((flight) => flight.node === node.name)) this.#launch(node, false);
+    for (const node of this.queue)
+      if (run.state.flights.some((flight) => flight.node === node.name)) this.#launch(node, false);
 
     const over = () => run.windingDown || (this.queue.length === 0 && this.#flying.length === 0);
     for (;;) {

@@ -118,7 +118,9 @@ export class Run {
     const since = this.#stepSince.get(name);
     if (since !== undefined && TIMED_STEPS.includes(node.step)) {
       const tags = { cluster: this.state.cluster, step: node.step };
-      metricMeter.createHistogram('belay_step_duration', 'int', 'ms', 'Time that a node spent in a step').record(Date.now() - since, tags);
+      metricMeter
+        .createHistogram('belay_step_duration', 'int', 'ms', 'Time that a node spent in a step')
+        .record(Date.now() - since, tags);
     }
     this.#stepSince.set(name, Date.now());
     node.step = step;

@@ -15,7 +15,8 @@ export function listenTo(table: SignalTable<string>, onUnknown: (message: string
     if (handle) handle(...args);
     else onUnknown(`There is no signal "${name.slice(0, MOST_CHARACTERS)}". Try ${[...signals.keys()].join(', ')}.`);
   });
-  for (const [name, [description, handle]] of signals) setHandler(defineSignal<unknown[]>(name), handle, { description });
+  for (const [name, [description, handle]] of signals)
+    setHandler(defineSignal<unknown[]>(name), handle, { description });
 }
 
 /**
@@ -27,7 +28,9 @@ export function fieldsOf(input: unknown): Partial<Record<string, string>> {
   if (typeof input !== 'object' || Array.isArray(input)) {
     return { node: textOf(input), cluster: textOf(input), reason: textOf(input) };
   }
-  return Object.fromEntries(Object.entries(input).flatMap(([key, value]) => (value === null ? [] : [[key, textOf(value)]])));
+  return Object.fromEntries(
+    Object.entries(input).flatMap(([key, value]) => (value === null ? [] : [[key, textOf(value)]])),
+  );
 }
 
 function textOf(value: unknown): string {

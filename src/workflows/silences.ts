@@ -23,5 +23,7 @@ export async function holdSilences(run: Run): Promise<void> {
 export async function releaseSilences(run: Run): Promise<void> {
   const silences = run.state.request?.silences ?? [];
   if (!run.state.started || silences.length === 0) return;
-  await aside(run, 'end silences', (act, call) => act.holdSilences(call, { silences, leaseMs: TAIL_MS, onlyIfActive: true }));
+  await aside(run, 'end silences', (act, call) =>
+    act.holdSilences(call, { silences, leaseMs: TAIL_MS, onlyIfActive: true }),
+  );
 }

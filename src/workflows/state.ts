@@ -4,7 +4,7 @@ import type { Standing } from '../domain/claim.js';
 import { clusterOf, workflowIdOf } from '../domain/contract.js';
 import type { Finding } from '../domain/finding.js';
 import type { RunEvent } from '../domain/notification.js';
-import type { Plan, PlanLimits, Stage, Target } from '../domain/plan.js';
+import type { NodeRef, Plan, PlanLimits, Stage, Target } from '../domain/plan.js';
 import type { Condition, FailureType, NodeProgress, RequestRecord, StageProgress } from '../domain/progress.js';
 import type { GivenRequest, Hook, Request, RequestInput } from '../domain/request.js';
 
@@ -12,6 +12,7 @@ import type { GivenRequest, Hook, Request, RequestInput } from '../domain/reques
 export interface RunState {
   cluster: string;
   clusterId?: string;
+  controlPlanes: NodeRef[];
 
   given?: GivenRequest;
   request?: Request;
@@ -104,6 +105,7 @@ export interface HookSpan extends Pick<HookRun, 'key' | 'node' | 'versions'> {
 export function newState(input: RequestInput | undefined): RunState {
   return {
     cluster: clusterFromId(input),
+    controlPlanes: [],
     target: {},
     generation: 0,
     observedGeneration: 0,
@@ -140,5 +142,8 @@ function clusterFromId(input: RequestInput | undefined): string {
   const cluster = clusterOf(workflowId);
   if (cluster !== undefined) return cluster;
   const right = workflowIdOf(typeof input?.cluster === 'string' ? input.cluster : '<cluster>');
-  throw ApplicationFailure.nonRetryable(`The workflow ID must be ${right}, not ${workflowId}.`, 'Refused' satisfies FailureType);
+  throw ApplicationFailure.nonRetryable(
+    `The workflow ID must be ${right}, not ${workflowId}.`,
+    'Refused' satisfies FailureType,
+  );
 }

@@ -61,7 +61,13 @@ export async function seeThrough(run: Run, node: NodeRef, flight: Flight): Promi
   run.state.healthDue = true;
 
   run.setStep(node.name, 'installing');
-  const claim = await step(run, 'install on', node, (act, call) => act.installNode(call, takedown(run, node)), committed);
+  const claim = await step(
+    run,
+    'install on',
+    node,
+    (act, call) => act.installNode(call, takedown(run, node)),
+    committed,
+  );
   if (typeof claim === 'string') return fallShort(flight, claim);
 
   run.setStep(node.name, 'rebooting');

@@ -164,10 +164,13 @@ class Wait {
       retried: entry.retried,
     };
     const act = activities(patience.summary, patience.kind ?? 'change');
-    const interrupted = () => entry.skip !== undefined || this.#stopping || (patience.kind === 'reading' && this.#parking);
+    const interrupted = () =>
+      entry.skip !== undefined || this.#stopping || (patience.kind === 'reading' && this.#parking);
     const outcome = unless(interrupted, () => attempt(act, call).catch((error: unknown) => this.#failure(error)));
     // An attempt may itself decide to stop, which is not ours to swallow.
-    return outcome.catch((error: unknown) => (error instanceof Stopped && interrupted() ? undefined : Promise.reject(error)));
+    return outcome.catch((error: unknown) =>
+      error instanceof Stopped && interrupted() ? undefined : Promise.reject(error),
+    );
   }
 
   #failure(error: unknown): Outcome<never> {
@@ -192,7 +195,8 @@ class Wait {
   async #rest(ms: number | undefined): Promise<void> {
     const { entry, run } = this;
     const { blocked } = entry;
-    const woken = () => entry.blocked !== blocked || entry.skip !== undefined || this.#parking || (blocked && run.aborting);
+    const woken = () =>
+      entry.blocked !== blocked || entry.skip !== undefined || this.#parking || (blocked && run.aborting);
     await (ms === undefined ? condition(woken) : condition(woken, ms, { summary: `before ${this.patience.summary}` }));
   }
 }

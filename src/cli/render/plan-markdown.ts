@@ -1,7 +1,7 @@
 import type { Finding } from '../../domain/finding.js';
+import { markdownCode as code, markdownText as text } from '../../domain/markdown.js';
 import type { Plan } from '../../domain/plan.js';
 import { type Outline, outlineOf } from './plan-outline.js';
-import { plainLine } from './text.js';
 
 /** GitHub refuses a comment of more than 65,536 characters, which the nodes of a large cluster would fill. */
 const MAX_ROWS = 30;
@@ -36,19 +36,4 @@ function section(heading: string, findings: Finding[]): string[] {
     ({ reason, message, remedy }) => `- **${text(reason)}**: ${text(message)}${remedy ? `<br>${code(remedy)}` : ''}`,
   );
   return items.length > 0 ? [`### ${heading}`, items.join('\n')] : [];
-}
-
-/** Escapes markup. Mentions, issue numbers and URLs act even when escaped, so those words become code. */
-function text(value: string): string {
-  return plainLine(value)
-    .split(' ')
-    .map((word) => (/[@#]|:\/\/|www\./i.test(word) ? code(word) : word.replace(/[\\`*_[\]<>|~&$]/g, '\\$&')))
-    .join(' ');
-}
-
-function code(value: string): string {
-  const line = plainLine(value);
-  const longest = Math.max(0, ...(line.match(/`+/g) ?? []).map((run) => run.length));
-  const [fence, pad] = ['`'.repeat(longest + 1), longest > 0 ? ' ' : ''];
-  return fence + pad + line + pad + fence;
 }

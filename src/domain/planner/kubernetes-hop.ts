@@ -1,6 +1,6 @@
 import { KUBELET_SKEW, kubernetesRange, newestPatch, talosRange } from '../compatibility.js';
 import { retagImage, splitImage } from '../image-reference.js';
-import type { KubernetesNode } from '../plan.js';
+import type { KubernetesNode, PlanLimits } from '../plan.js';
 import type { Request } from '../request.js';
 import { compareVersions, minorOf, newestOf, oldestOf } from '../version.js';
 import { controlPlaneVersions, type Fleet, isSkipped, type Member, movableParts, type Part } from './fleet.js';
@@ -16,10 +16,10 @@ export interface Course {
   sync: boolean;
 }
 
-export function courseOf({ kubernetes }: Request, unfinished: string | undefined): Course | undefined {
-  if (!kubernetes) return unfinished ? { goal: unfinished, via: [], sync: false } : undefined;
+export function courseOf({ kubernetes }: Request, { unfinishedHop, skipManifests }: PlanLimits): Course | undefined {
+  if (!kubernetes) return unfinishedHop ? { goal: unfinishedHop, via: [], sync: false } : undefined;
   const { version: goal, via, imageRepository, manifests } = kubernetes;
-  return { goal, via, imageRepository, sync: manifests.sync };
+  return { goal, via, imageRepository, sync: manifests.sync && !skipManifests };
 }
 
 /** The newest API server's version, which every other component follows. */

@@ -24,7 +24,7 @@ export function plan(observation: Observation, request: Request, limits: PlanLim
   const fleet = fleetOf(observation, request, limits);
   const turn = inTurn(observation);
   fleet.members.sort((a, b) => turn(a.node, b.node));
-  const course = courseOf(request, limits.unfinishedHop);
+  const course = courseOf(request, limits);
 
   const impossible = unreachableTargets(fleet, request);
   const unasked = impossible.length > 0 ? [] : downgrades(fleet, request);

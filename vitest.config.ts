@@ -5,6 +5,8 @@ export default defineConfig({
   test: {
     dir: 'test',
     include: ['**/*.test.ts'],
+    // Set-up fetches the programs. A test that misses one fails rather than download it from its maker.
+    env: { BELAY_DOWNLOAD_MIRROR: 'http://127.0.0.1:1' },
     testTimeout: 60_000,
     hookTimeout: 120_000,
     expect: { poll: { timeout: 45_000, interval: 100 } },

@@ -1,6 +1,8 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
+import { registerDemo } from './commands/demo.js';
+import { registerLab } from './commands/lab.js';
 import { registerPlan } from './commands/plan.js';
 import { registerSignals } from './commands/signals.js';
 import { registerStatus } from './commands/status.js';
@@ -22,6 +24,8 @@ registerUpgrade(program);
 registerStatus(program);
 registerSignals(program);
 registerUnlock(program);
+registerDemo(program);
+registerLab(program);
 
 addExamples(
   program,

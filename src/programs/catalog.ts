@@ -20,8 +20,8 @@ export interface Program {
   probe: { args: string[]; fits: string; after?: string };
   /** The package on conda-forge. */
   conda?: string;
-  /** Debian's package and its name for the command, for a program that conda-forge lacks. */
-  debian?: string;
+  /** For a program that conda-forge lacks: Debian's name for it, and the packages that have held it, newest first. */
+  debian?: { command: string; packages: [string, string?] };
   release(platform: Platform): Release;
 }
 
@@ -97,10 +97,13 @@ export const CATALOG = {
   'kube-apiserver-1.34': kubernetes('kube-apiserver', '1.34.3', '1.34'),
   'kube-controller-manager': kubernetes('kube-controller-manager', '1.33.4', '1.33'),
   'kube-scheduler': kubernetes('kube-scheduler', '1.33.4', '1.33'),
-  promtool: { ...prometheus('prometheus', 'promtool', '2.34.0', '>=2.34'), conda: 'prometheus' },
+  promtool: {
+    ...prometheus('prometheus', 'promtool', '2.42.0', '>=2.42'),
+    debian: { command: 'promtool', packages: ['promtool', 'prometheus'] },
+  },
   alertmanager: {
     ...prometheus('alertmanager', 'alertmanager', '0.25.0', '>=0.25'),
-    debian: 'prometheus-alertmanager',
+    debian: { command: 'prometheus-alertmanager', packages: ['prometheus-alertmanager'] },
   },
   helm: {
     command: 'helm',

@@ -36,16 +36,23 @@ export async function sourcesOf(program: Program, env: NodeJS.ProcessEnv): Promi
 }
 
 /** Unpacks a package without installing it. apt gets package lists of its own, so that this needs no root. */
-async function unpackDebian(apt: string, name: string, command: string, prefix: string): Promise<void> {
+async function unpackDebian(
+  apt: string,
+  debian: NonNullable<Program['debian']>,
+  command: string,
+  prefix: string,
+): Promise<void> {
   const scratch = join(prefix, 'apt');
   await mkdir(join(scratch, 'lists', 'partial'), { recursive: true });
   const options = ['-qq', '-o', `Dir::State::Lists=${join(scratch, 'lists')}`, '-o', `Dir::Cache=${scratch}`];
   await run(apt, [...options, 'update']);
-  await run(apt, [...options, 'download', name], { cwd: scratch });
+  const download = (name: string) => run(apt, [...options, 'download', name], { cwd: scratch });
+  const [newest, older] = debian.packages;
+  await download(newest).catch((error: unknown) => (older ? download(older) : Promise.reject(error)));
   for (const file of await readdir(scratch)) {
     if (file.endsWith('.deb')) await run('dpkg-deb', ['--extract', join(scratch, file), prefix]);
   }
   await rm(scratch, { recursive: true });
   await mkdir(join(prefix, 'bin'), { recursive: true });
-  await symlink(join('..', 'usr', 'bin', name), join(prefix, 'bin', command));
+  await symlink(join('..', 'usr', 'bin', debian.command), join(prefix, 'bin', command));
 }

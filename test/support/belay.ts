@@ -33,6 +33,7 @@ function start(program: string, args: string[], { env, input }: ProcessOptions) 
       PATH: process.env.PATH,
       HOME: home,
       BELAY_CACHE_DIR: cacheDirectory(),
+      BELAY_DOWNLOAD_MIRROR: process.env.BELAY_DOWNLOAD_MIRROR,
       // A test that names no server must never find the developer's own on the default port.
       ...(env?.BELAY_EMBEDDED_PORT ? {} : { TEMPORAL_ADDRESS: '127.0.0.1:1' }),
       ...env,

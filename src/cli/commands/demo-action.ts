@@ -1,0 +1,97 @@
+import { once } from 'node:events';
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { shellWord } from '../../domain/finding.js';
+import { type Lab, type Report, type ScenarioInput, startLab } from '../../lab/index.js';
+import { findProgram } from '../../programs/index.js';
+import { freePort } from '../../worker/ports.js';
+import { parseSettings } from '../../worker/settings.js';
+import { type Host, withEmbeddedHost } from '../embedded-host.js';
+import { ExitCode, ExitError } from '../exit.js';
+import { followRequest } from '../follow.js';
+import { interruption } from '../interruption.js';
+import type { OutputOptions } from '../options.js';
+import { describeTarget } from '../render/progress.js';
+import { linkTo } from '../temporal.js';
+import { deployGuardedWorkload } from './demo-workload.js';
+
+export interface DemoOptions extends OutputOptions {
+  keep?: boolean;
+}
+
+const TARGET = { talos: 'v1.13.9', kubernetes: 'v1.34.3' };
+
+const SCENARIO = {
+  talos: 'v1.12.6',
+  kubernetes: 'v1.33.4',
+  nodes: [
+    { name: 'cp', role: 'controlplane', count: 3 },
+    { name: 'w', role: 'worker', count: 2 },
+  ],
+} satisfies ScenarioInput;
+
+export async function demo(options: DemoOptions): Promise<void> {
+  const signal = interruption('The demo was stopped.');
+  const dir = await mkdtemp(join(tmpdir(), 'belay-demo-'));
+  console.error(`This demo upgrades a lab. Its machines are simulated: no real Talos node boots.
+Its etcd, its Kubernetes control plane and Temporal are the real programs.
+
+Starting 3 control planes and 2 workers on ${describeTarget(SCENARIO)}`);
+  let lab: Lab | undefined;
+  try {
+    lab = await startLab({ scenario: SCENARIO, dir, findProgram, signal });
+    await upgradeLab(lab, options, signal);
+  } catch (error) {
+    signal.throwIfAborted();
+    throw error;
+  } finally {
+    await lab?.close();
+    await rm(dir, { recursive: true, force: true });
+  }
+}
+
+async function upgradeLab(lab: Lab, options: DemoOptions, signal: AbortSignal): Promise<void> {
+  console.error('Deploying a workload that a PodDisruptionBudget guards');
+  await deployGuardedWorkload(lab, signal);
+
+  // Nothing comes from the environment, whose settings are for real clusters.
+  const own = { talosconfig: lab.talosconfig, stateDir: join(lab.dir, 'temporal'), embeddedPort: await freePort() };
+  await withEmbeddedHost(parseSettings(own), signal, async (host) => {
+    const submission = await host.client.request('lab', TARGET);
+    if (host.webUi) console.error(`Web UI: ${linkTo(host.webUi, host.client, submission.upgrade)}\n`);
+    const exitCode = await followRequest(submission, { ...options, exitOnBlocked: !options.keep }, host.signal);
+    const faults = [...(exitCode === ExitCode.done ? [] : ['The upgrade did not finish.']), ...faultsIn(lab.report())];
+    if (faults.length === 0) {
+      const tell = options.output === 'json' ? console.error : console.log;
+      tell(`\nThe lab confirms it: its simulated machines run ${describeTarget(TARGET)}.
+Each was installed once and rebooted once, and the referee recorded no violation.`);
+    }
+    if (options.keep) await keepUp(lab, host);
+    if (faults.length > 0) throw new ExitError(ExitCode.failed, ['The demo failed.', ...faults].join('\n  '));
+  });
+}
+
+/** Where the lab's own record falls short of a clean upgrade. */
+export function faultsIn({ nodes, violations }: Pick<Report, 'nodes' | 'violations'>): string[] {
+  const amiss = nodes.filter(
+    (node) =>
+      node.talos !== TARGET.talos || node.kubelet !== TARGET.kubernetes || node.installs !== 1 || node.boots !== 1,
+  );
+  return [
+    ...violations.map(({ rule, message }) => `Violation of ${rule}: ${message}`),
+    ...amiss.map(
+      ({ name, talos, kubelet, installs, boots }) =>
+        `${name} runs Talos ${talos} and kubelet ${kubelet} (installs: ${installs}, boots: ${boots}).`,
+    ),
+  ];
+}
+
+async function keepUp(lab: Lab, { address, webUi, signal }: Host): Promise<void> {
+  console.error(`
+The lab, the worker and the Web UI (${webUi}) stay up until Ctrl-C. In another terminal:
+  export TEMPORAL_ADDRESS=${address} TALOSCONFIG=${shellWord(lab.talosconfig)} KUBECONFIG=${shellWord(lab.kubeconfig)}
+  belay status lab
+  belay lab report --dir ${shellWord(lab.dir)}`);
+  if (!signal.aborted) await once(signal, 'abort');
+}

@@ -10,6 +10,7 @@ import { healthActivities } from './health.js';
 import { hookActivities } from './hooks.js';
 import { installActivities } from './install.js';
 import { lockActivities } from './lock.js';
+import { manifestActivities } from './manifests.js';
 import { notifyActivities } from './notify.js';
 import { pullActivities } from './pull.js';
 import type { ActivitySettings } from './settings.js';
@@ -32,6 +33,7 @@ export function createActivities(settings: ActivitySettings, clusters = new Clus
     ...claimActivities(clusters),
     ...lockActivities(clusters),
     ...componentActivities(clusters),
+    ...manifestActivities(clusters),
     ...healthActivities(clusters),
     ...hookActivities(clusters, settings),
     ...silenceActivities(settings),

@@ -14,10 +14,10 @@ const GRACE_MS = 60_000;
 export async function openHooks(run: Run, node?: string): Promise<void> {
   const span = run.state.hooks.find((open) => open.node === node) ?? newSpan(run, node);
   const wait = node ? waitFor : waitOrPass;
-  for (const hook of [...span.before]) {
+  for (const hook of span.before) {
     const { patience, attempt } = hookStep(span, node ? 'beforeNode' : 'beforeRun', hook);
     await run.whileBusy(() => wait(run, { ...patience, kind: 'committed' }, attempt));
-    span.before.shift();
+    span.before = span.before.slice(1);
   }
 }
 
@@ -25,10 +25,10 @@ export async function openHooks(run: Run, node?: string): Promise<void> {
 export async function closeHooks(run: Run, node?: string): Promise<void> {
   const span = run.state.hooks.find((open) => open.node === node);
   if (!span) return;
-  for (const hook of [...span.after]) {
+  for (const hook of span.after) {
     const { patience, attempt } = hookStep(span, node ? 'afterNode' : 'afterRun', hook);
     await run.whileBusy(() => tryFor(run, patience, attempt));
-    span.after.shift();
+    span.after = span.after.slice(1);
   }
   run.state.hooks = run.state.hooks.filter((open) => open !== span);
 }

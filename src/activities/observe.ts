@@ -3,7 +3,7 @@ import { z } from 'zod';
 import type { Claim } from '../domain/claim.js';
 import { type EtcdReading, etcdLeader } from '../domain/etcd.js';
 import { type Finding, Trouble } from '../domain/finding.js';
-import { isSameConfig, readImages } from '../domain/machine-config.js';
+import { readImages } from '../domain/machine-config.js';
 import { type Observation, type ObservedNode, STATIC_PODS, type System } from '../domain/observation.js';
 import type { Plan, PreflightScope } from '../domain/plan.js';
 import { refOf } from '../domain/plan.js';
@@ -14,9 +14,10 @@ import type { Kubernetes } from '../kubernetes/client.js';
 import { unlessAbsent } from '../kubernetes/errors.js';
 import { type ClusterNode, claimOf, listNodes } from '../kubernetes/nodes.js';
 import type { Machine } from '../talos/machine.js';
-import { Extension, Nodename, PlatformMetadata, SecurityState } from '../talos/resources.js';
+import { Extension, Nodename, SecurityState } from '../talos/resources.js';
 import type { Cluster } from './clusters.js';
 import { readEtcdMembers } from './etcd.js';
+import { hasPendingConfig } from './machine-config.js';
 
 /** Nodes read at once. It also bounds the number of machine configs in memory. */
 const CONCURRENCY = 24;
@@ -84,12 +85,12 @@ export async function observe(cluster: Cluster, scope: PreflightScope, hostNode:
 async function readMachine(cluster: Cluster, node: ClusterNode, scope: PreflightScope): Promise<Partial<ObservedNode>> {
   const machine = cluster.machine(node);
   // Asked alone, so that a dead node costs one call.
-  const talos = parseVersion(await machine.version());
-  const [system, named, config, saved] = await Promise.all([
-    readSystem(machine),
+  const { version, platform } = await machine.identify();
+  const talos = parseVersion(version);
+  const [system, named, config] = await Promise.all([
+    readSystem(machine, platform),
     machine.get(Nodename, 'nodename'),
     machine.config('v1alpha1'),
-    scope === 'full' ? machine.config('persistent') : undefined,
   ]);
   if (!talos || !system || !config) {
     const remedy = `talosctl -n ${node.address} dmesg`;
@@ -109,25 +110,24 @@ async function readMachine(cluster: Cluster, node: ClusterNode, scope: Preflight
     machine: {
       ...system,
       images: readImages(config.text),
-      hasPendingConfig: saved && !isSameConfig(saved.text, config.text),
+      hasPendingConfig: scope === 'full' && (await hasPendingConfig(machine, config)),
       arguments: scope === 'path' ? undefined : readArguments(config.text),
     },
   };
 }
 
-async function readSystem(machine: Machine): Promise<System | undefined> {
-  const [statuses, metadata, security] = await Promise.all([
+async function readSystem(machine: Machine, platform: string): Promise<System | undefined> {
+  const [statuses, security] = await Promise.all([
     machine.list(Extension),
-    machine.get(PlatformMetadata, 'platformmetadata'),
     machine.get(SecurityState, 'securitystate'),
   ]);
   // Guessing either of these could cost the node its platform or its Secure Boot.
-  if (!metadata || (!security && metadata.platform !== 'container')) return undefined;
+  if (!platform || !security) return undefined;
   const extensions = statuses.map(({ spec }) => spec.metadata);
   const schematic = extensions.find(({ name }) => name === 'schematic');
   return {
-    platform: metadata.platform,
-    secureBoot: security?.secureBoot ?? false,
+    platform,
+    secureBoot: security.secureBoot,
     schematic: schematic?.version,
     factory: /\(https?:\/\/([^/)]+)[^)]*\)$/.exec(schematic?.author ?? '')?.[1],
     extensions: extensions.map(({ name }) => name).filter((name) => !NOT_EXTENSIONS.has(name)),

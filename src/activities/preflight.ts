@@ -5,6 +5,7 @@ import { drainedBy, forecastDrains } from '../domain/preflight/drain-forecast.js
 import { judgeHealth } from '../domain/preflight/health.js';
 import { removedArguments } from '../domain/preflight/removed.js';
 import { evaluateChecks } from './health.js';
+import { diffManifests } from './manifests.js';
 import type { Subject } from './observe.js';
 import { checkApis } from './preflight-apis.js';
 import { listBudgets, listForecastPods } from './preflight-workloads.js';
@@ -24,6 +25,7 @@ export async function preflight(subject: Subject, scope: PreflightScope): Promis
     remote.push(
       evaluateChecks(cluster.kubernetes, request.healthChecks).then((warnings) => ({ warnings })),
       attempt('what the drains would meet', checkDrains(subject)),
+      checkManifests(subject),
     );
   }
   const verdicts = [...local, ...(await Promise.all(remote))];
@@ -38,6 +40,12 @@ async function checkDrains({ cluster: { kubernetes }, reading, plan, request }: 
   if (drained.size === 0) return {};
   const [pods, budgets] = await Promise.all([listForecastPods(kubernetes), listBudgets(kubernetes)]);
   return { warnings: forecastDrains({ hosts: reading.clusterNodes, pods, budgets }, drained, request) };
+}
+
+async function checkManifests({ cluster, reading, plan, request }: Subject): Promise<Verdict> {
+  if (!request.kubernetes || !plan.stages.some((stage) => stage.kind === 'kubernetes' && stage.manifests)) return {};
+  const controlPlanes = reading.observation.nodes.filter(({ role, machine }) => role === 'controlplane' && machine);
+  return { warnings: await diffManifests(cluster, controlPlanes, request.kubernetes.manifests) };
 }
 
 /** A check that cannot be made says so, and does not take the other findings with it. */

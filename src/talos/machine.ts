@@ -26,7 +26,13 @@ export class Machine {
   ) {}
 
   async version(): Promise<string> {
-    return this.only(await this.read(rpc.version, {})).version?.tag ?? '';
+    return (await this.identify()).version;
+  }
+
+  /** The Talos version and the platform, such as `metal`, in one call. */
+  async identify(): Promise<{ version: string; platform: string }> {
+    const { version, platform } = this.only(await this.read(rpc.version, {}));
+    return { version: version?.tag ?? '', platform: platform?.name ?? '' };
   }
 
   async bootId(): Promise<string> {

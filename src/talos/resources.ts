@@ -50,9 +50,6 @@ export const Extension = resource(
   z.object({ metadata: z.object({ name: z.string(), version: z.coerce.string(), author: z.string().default('') }) }),
 );
 
-/** ID `platformmetadata`. */
-export const PlatformMetadata = resource('runtime', 'PlatformMetadatas.talos.dev', z.object({ platform: z.string() }));
-
 /** ID `securitystate`. */
 export const SecurityState = resource('runtime', 'SecurityStates.talos.dev', z.object({ secureBoot: z.boolean() }));
 

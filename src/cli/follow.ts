@@ -25,7 +25,7 @@ export async function followRequest(
     const { progress } = status;
     const record = progress.requests.find(({ id, verdict }) => id === requestId && verdict !== 'pending');
     // A run whose first request is rejected ends with every problem, which says more than the verdict does.
-    const isRefused = record?.verdict === 'rejected' && progress.requests[0] === record && !hasBegun(status);
+    const isRefused = record?.verdict === 'rejected' && progress.generation === 0;
     if (record && !verdict && !isRefused) {
       verdict = record;
       view.note(describeVerdict(record));
@@ -37,16 +37,12 @@ export async function followRequest(
     const isOverdue = Date.now() > patience;
     const isSettled = verdict !== undefined && progress.observedGeneration >= progress.generation;
     if (exitOnBlocked && progress.state === 'blocked' && (isSettled || isOverdue)) return ExitCode.blocked;
-    if (detach && progress.state !== 'finished' && (verdict || isOverdue || status.stale)) {
+    if (detach && progress.state !== 'finished' && !isRefused && (verdict || isOverdue || status.stale)) {
       if (!verdict) view.note('The request is queued, and has not been judged yet.');
       return ExitCode.done;
     }
   }
   return ExitCode.failed;
-}
-
-function hasBegun({ progress, failure }: RunStatus): boolean {
-  return failure !== 'Refused' && progress.observedGeneration > 0 && progress.outcome !== 'failed';
 }
 
 function describeVerdict({ verdict, message }: RequestRecord): string {

@@ -19,14 +19,13 @@ const WORKFLOW_BUNDLE = fileURLToPath(new URL('../../dist/workflow-bundle.js', i
 const SHUTDOWN_TIMEOUT_MS = 8000;
 
 /** Steps take seconds to tens of minutes, far beyond the SDK's own buckets. */
-const STEP_SECONDS = [1, 2, 5, 10, 30, 60, 120, 300, 600, 1200, 1800, 3600];
+const STEP_BUCKETS_MS = [1, 2, 5, 10, 30, 60, 120, 300, 600, 1200, 1800, 3600].map((seconds) => seconds * 1000);
 
 /** Must come before the first worker. With `metricsAddress`, the SDK serves its own metrics there. */
 export function installRuntime(log: Log, metricsAddress?: string): void {
   const prometheus = metricsAddress && {
     bindAddress: metricsAddress,
-    useSecondsForDurations: true,
-    histogramBucketOverrides: { belay_step_duration: STEP_SECONDS },
+    histogramBucketOverrides: { belay_step_duration: STEP_BUCKETS_MS },
   };
   Runtime.install({
     logger: temporalLogger(log),

@@ -6,9 +6,17 @@ const TARGET = { talos: 'v1.13.9', kubernetes: 'v1.34.3' };
 
 describe('an operator with the temporal CLI, three control planes and two workers', { timeout: 300_000 }, () => {
   let site: Site;
-  const workflow = (command: string, ...args: string[]) => site.temporalCli('workflow', command, '-w', WORKFLOW_ID, ...args);
+  const workflow = (command: string, ...args: string[]) =>
+    site.temporalCli('workflow', command, '-w', WORKFLOW_ID, ...args);
   const start = (request: object) =>
-    workflow('start', '--type=cluster-upgrade', '--task-queue=cluster-upgrade', '--fail-existing', '--input', JSON.stringify(request));
+    workflow(
+      'start',
+      '--type=cluster-upgrade',
+      '--task-queue=cluster-upgrade',
+      '--fail-existing',
+      '--input',
+      JSON.stringify(request),
+    );
   const signal = (name: string) => workflow('signal', '--name', name);
   const boots = () => site.lab.report().nodes.reduce((sum, node) => sum + node.boots, 0);
 
@@ -44,10 +52,16 @@ describe('an operator with the temporal CLI, three control planes and two worker
 
   it('resumes, and is held by a disruption budget before the legacy call can override it (D1)', async () => {
     await signal('resume');
-    const { waitingOn } = await site.until('held', (progress) => progress.waitingOn.some(({ message }) => message.includes('pinned') && message.includes('allows')));
+    const { waitingOn } = await site.until('held', (progress) =>
+      progress.waitingOn.some(({ message }) => message.includes('pinned') && message.includes('allows')),
+    );
 
     expect(waitingOn).toContainEqual(
-      expect.objectContaining({ node: 'w-1', reason: 'DisruptionBudget', remedy: 'kubectl -n default describe pdb pinned' }),
+      expect.objectContaining({
+        node: 'w-1',
+        reason: 'DisruptionBudget',
+        remedy: 'kubectl -n default describe pdb pinned',
+      }),
     );
     expect(await site.lab.cordoned()).toEqual(['w-1']);
     expect(site.lab.countCalls({ method: 'Upgrade', node: 'w-1' })).toBe(0);
@@ -94,7 +108,8 @@ describe('an operator with the temporal CLI, three control planes and two worker
   it('asks for a new version, which a new run installs through the 1.13 API (S2)', async () => {
     await start({ talos: 'v1.13.10' });
     expect((await site.finished()).outcome).toBe('upgraded');
-    for (const node of site.lab.report().nodes) expect(node).toMatchObject({ talos: 'v1.13.10', installs: 2, boots: 2 });
+    for (const node of site.lab.report().nodes)
+      expect(node).toMatchObject({ talos: 'v1.13.10', installs: 2, boots: 2 });
     expect(site.lab.countCalls({ method: 'MachineService/Reboot' })).toBe(5);
     expect(await site.traces()).toEqual([]);
   });

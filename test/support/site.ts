@@ -103,7 +103,9 @@ export async function startSite(scenario: ScenarioInput = {}, options: SiteOptio
       const leases = await eventually('the Leases', () => lab.get('leases', '--namespace=kube-system'));
       return [
         ...items.filter((node) => node.spec.unschedulable).map((node) => `cordon ${node.metadata.name}`),
-        ...items.filter((node) => node.metadata.annotations['talos-belay/claim']).map((node) => `claim ${node.metadata.name}`),
+        ...items
+          .filter((node) => node.metadata.annotations?.['talos-belay/claim'])
+          .map((node) => `claim ${node.metadata.name}`),
         ...leases.items.filter((lease) => lease.metadata.name === 'belay').map(() => 'lock'),
         ...lab.report().violations.map(({ rule, message }) => `violation ${rule}: ${message}`),
       ];

@@ -180,8 +180,11 @@ export class Lab {
 
   /** Saves the report, and stops every process. */
   async close(): Promise<void> {
-    if (!this.cluster.signal.aborted) this.#saveReport();
-    await this.shutDown();
+    try {
+      if (!this.cluster.signal.aborted) this.#saveReport();
+    } finally {
+      await this.shutDown();
+    }
   }
 
   #machine(name: string): Machine {

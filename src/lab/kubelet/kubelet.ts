@@ -59,6 +59,7 @@ export class Kubelet {
     if (!boot || boot.services.signal.aborted || state !== 'ready') {
       // The node controller would do this after its grace period.
       await this.#patchStatus(GONE);
+      this.#mirrors.forget();
       return this.pods.markUnready();
     }
     await this.#register(boot);
@@ -95,7 +96,7 @@ export class Kubelet {
         conditions: [stamped(condition, true)],
       },
     };
-    const known = this.#cached();
+    const known = this.#node?.name === name ? this.#cached() : undefined;
     const created = known ? undefined : (await this.#send('create', '/api/v1/nodes', body, [409])).body;
     const { metadata } = known ?? nodeSchema.parse(created ?? (await this.#send('get', `/api/v1/nodes/${name}`)).body);
     if (created) {

@@ -29,6 +29,10 @@ export class MirrorPods {
     });
   }
 
+  forget(): void {
+    this.#published.clear();
+  }
+
   async sync(boot: Boot, nodeUid: string): Promise<void> {
     for (const name of this.machine.etcd ? STATIC_PODS : []) {
       const running = boot.components.running.get(name);

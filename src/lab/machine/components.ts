@@ -47,10 +47,7 @@ export class Components {
 
   /** The API server's pod has no probes, so it is Ready once started. The others' probes need it to serve. */
   isPodReady(name: StaticPodName): boolean {
-    const running = this.running.get(name);
-    return (
-      running?.state === 'ready' && (name === 'kube-apiserver' || running.spec.version > 1 || this.isApiServerServing)
-    );
+    return this.running.get(name)?.state === 'ready' && (name === 'kube-apiserver' || this.isApiServerServing);
   }
 
   async #replace(name: Runnable, spec: Desired, signal: AbortSignal): Promise<void> {

@@ -2,24 +2,21 @@ import { create, type DescMessage, type MessageInitShape, toBinary } from '@bufb
 import { type Event, EventSchema } from '../../gen/machine/events_pb.js';
 import { Changes } from '../changes.js';
 
+const BACKLOG_SIZE = 10_000;
 const COLOURED = { info: '\u001b[34mINFO\u001b[0m', warn: '\u001b[33mWARN\u001b[0m' };
 
-/** Entries kept in memory, which readers can follow. A reboot loses them. */
+/** The latest entries, kept in memory, which readers can follow. A reboot loses them. */
 export class Backlog<T> {
   readonly entries: T[] = [];
   readonly #changes = new Changes();
 
   add(entry: T): void {
-    this.entries.push(entry);
+    if (this.entries.push(entry) > BACKLOG_SIZE) this.entries.shift();
     this.#changes.notify();
   }
 
   follow(listener: (entry: T) => void, signal: AbortSignal): void {
-    let next = this.entries.length;
-    this.#changes.subscribe(() => {
-      for (const entry of this.entries.slice(next)) listener(entry);
-      next = this.entries.length;
-    }, signal);
+    this.#changes.subscribe(() => this.entries.slice(-1).forEach(listener), signal);
   }
 }
 

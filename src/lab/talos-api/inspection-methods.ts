@@ -60,15 +60,12 @@ export const inspectionMethods = [
   }),
 
   unary(method.serviceList, { roles: READERS }, (_, { boot }) => {
-    const services = boot.serviceList().map(({ id, isRunning, isHealthy }) => ({
-      id,
-      state: isRunning ? 'Running' : 'Finished',
-      health: {
-        healthy: isHealthy ?? false,
-        unknown: isHealthy === undefined,
-        lastChange: timestampFromDate(boot.startedAt),
-      },
-    }));
+    const ts = timestampFromDate(boot.startedAt);
+    const services = boot.serviceList().map(({ id, isRunning, isHealthy }) => {
+      const state = isRunning ? 'Running' : 'Finished';
+      const health = { healthy: isHealthy ?? false, unknown: isHealthy === undefined, lastChange: ts };
+      return { id, state, health, events: { events: [{ msg: `Service is ${state.toLowerCase()}`, state, ts }] } };
+    });
     return { messages: [{ services }] };
   }),
 

@@ -10,7 +10,8 @@ import { type Entry, encoded, type Kind } from './resource-kind.js';
 function machineConfig(boot: Boot, id: string, { config: { text }, version }: Boot['active']): Entry {
   const proto = encoded(MachineConfigSpecSchema, { yamlMarshalled: Buffer.from(text) });
   // From 1.12 the YAML form is a string that wraps the config.
-  const form = boot.runs('1.12.0') ? { annotations: { 'talos.dev/yaml-spec': '1' } } : { yaml: text };
+  const wrapped = { yaml: `${JSON.stringify(text)}\n`, annotations: { 'talos.dev/yaml-spec': '1' } };
+  const form = boot.runs('1.12.0') ? wrapped : { yaml: text };
   return { id, version, spec: text, proto, ...form };
 }
 

@@ -1,0 +1,235 @@
+import { defineActivity } from '../../src/activities/activity.js';
+import { briefingActivities } from '../../src/activities/briefing.js';
+import { budgetActivities } from '../../src/activities/budget.js';
+import type { Activities } from '../../src/activities/index.js';
+import { CLAIM_ANNOTATION, isCommitted, standingOf } from '../../src/domain/claim.js';
+import { NODE_REMOVED, Trouble } from '../../src/domain/finding.js';
+import { blocked, blockedUntilFixed, type Call, done, type Outcome } from '../../src/domain/outcome.js';
+import { countSteps, refOf } from '../../src/domain/plan.js';
+import { plan } from '../../src/domain/planner/plan.js';
+import type { FakeCluster, FakeNode } from './fake-cluster.js';
+
+interface Scene {
+  cluster: FakeCluster;
+  call: Call;
+}
+
+/**
+ * Every activity of `cluster-upgrade`, acting on clusters in memory. The reading of requests, the planner, the budget
+ * and the way that an activity holds and heartbeats are the real ones. Clusters may be added to the map at any time.
+ */
+export function fakeActivities(clusters: Map<string, FakeCluster>): Activities {
+  const open = (name: string) => {
+    const cluster = clusters.get(name);
+    if (cluster) return cluster;
+    throw new Trouble('invalid', { reason: 'UnknownCluster', message: `The talosconfig has no context ${name}.` });
+  };
+
+  /** An activity whose step is `verb`, followed by the name of its node if it has one. */
+  const step = (verb: string | ((input) => string), act: (scene: Scene, node: FakeNode, input) => Outcome<unknown>) =>
+    defineActivity({ open }, async ({ cluster, call }, input) => {
+      const name = input?.node?.name ?? input?.step?.name ?? input?.name;
+      const node = cluster.nodes.find((candidate) => candidate.name === name);
+      if (name && !node) return blocked({ reason: NODE_REMOVED, message: `${name} has left the cluster.`, node: name });
+      const label = typeof verb === 'string' ? [verb, name].filter(Boolean).join(' ') : verb(input);
+      return cluster.attempt(label, call) ?? act({ cluster, call }, node, input);
+    });
+  const componentStep = ({ component, node }) => `${component} ${node.name}`;
+  const hookStep = ({ phase, hook, node }) => [phase, hook.name, node].filter(Boolean).join(' ');
+  const hooksRun = new Set<string>();
+
+  return {
+    readRequest: briefingActivities({ open }, {}).readRequest,
+    awaitRoom: budgetActivities({ open: (name: string) => ({ nodes: { all: () => watched(open(name)) } }) }).awaitRoom,
+    planUpgrade: step(
+      ({ scope }) => (scope === 'path' ? 'plan' : 'check'),
+      ({ cluster }, _, input) => done(brief(cluster, input)),
+    ),
+
+    takeLock: step('lock', ({ cluster, call }) => {
+      if (cluster.lock === 'foreign') return blockedUntilFixed({ reason: 'Locked', message: 'The cluster is locked.' });
+      if (cluster.lock !== call.run) cluster.record('lock');
+      cluster.lock = call.run;
+      return done();
+    }),
+    releaseLock: step('unlock', ({ cluster, call }) => {
+      if (cluster.lock !== call.run) return done();
+      cluster.lock = undefined;
+      cluster.record('unlock');
+      return done();
+    }),
+
+    pullImages: step('pull', ({ cluster, call }, _, { pulls }) => {
+      const names = pulls.map(({ node }) => node.name);
+      return names.map((name) => cluster.attempt(`pull ${name}`, call)).find(Boolean) ?? done(names);
+    }),
+    prepareNode: step('prepare', (_, node, { step, from }) => {
+      const standing = standingOf(node.claim);
+      if (node.claim?.image === step.image && (standing === 'committed' || standing === 'failed'))
+        return done(standing);
+      return done(node.talos === step.version || node.talos !== from || standing === 'committed' ? 'changed' : 'ready');
+    }),
+    reachNode: step('reach', () => done()),
+    awaitEtcd: step('etcd', () => done()),
+    awaitVolumes: step('volumes', () => done()),
+    drainNode: step('cordon', drain),
+    installNode: step('install', install),
+    rebootNode: step('reboot', reboot),
+    verifyNode: step('verify', verify),
+
+    commitClaim: step('commit', (scene, { claim }) => {
+      requireLock(scene);
+      if (claim) claim.sent ??= { at: new Date().toISOString(), api: 'config' };
+      return done();
+    }),
+    standDown: step('uncordon', (scene, node) => {
+      if (standingOf(node.claim) === 'claimed') release(scene, node, 'uncordon');
+      return done();
+    }),
+    releaseNode: step('release', (scene, node, { image }) => {
+      if (node.claim?.image === image) release(scene, node, 'release');
+      return done([]);
+    }),
+    awaitRetry: step('retry', (scene, node) => {
+      const failed = node.claim?.failed;
+      if (failed && scene.call.retried !== failed.reason) return blocked({ ...failed, node: node.name });
+      if (failed) release(scene, node, 'retry');
+      return done();
+    }),
+    sweepClaims: step('sweep', (scene) => {
+      const { nodes } = scene.cluster;
+      for (const node of nodes) if (standingOf(node.claim) === 'claimed') release(scene, node, 'uncordon');
+      const left = nodes.filter(({ claim }) => claim);
+      return done(left.map(({ name }) => ({ reason: 'LeftInCluster', message: `${name} is claimed.`, node: name })));
+    }),
+
+    applyComponent: step((input) => `configure ${componentStep(input)}`, configure),
+    updateComponent: step(
+      (input) => `configure ${componentStep(input)}`,
+      (scene, node, input) => {
+        configure(scene, node, input);
+        return scene.cluster.attempt(componentStep(input), scene.call) ?? done();
+      },
+    ),
+    syncManifests: step('manifests', (scene, _, { version }) => {
+      requireLock(scene);
+      if (scene.cluster.proxy !== version) scene.cluster.record('manifests');
+      scene.cluster.proxy = version;
+      return done([]);
+    }),
+
+    checkHealth: step('health', ({ cluster }) => {
+      if (cluster.effects.at(-1) !== 'health') cluster.record('health');
+      return done();
+    }),
+    runHook: step(hookStep, ({ cluster, call }, _, input) => {
+      const id = `${call.run} ${input.key} ${hookStep(input)}`;
+      if (!hooksRun.has(id)) cluster.record(hookStep(input));
+      hooksRun.add(id);
+      return done();
+    }),
+    snapshotEtcd: step('snapshot', ({ cluster }) => {
+      cluster.record('snapshot');
+      return done();
+    }),
+    async holdSilences(call, { leaseMs }) {
+      open(call.cluster).leases.push(leaseMs);
+      return open(call.cluster).attempt('silence', call)?.findings ?? [];
+    },
+    async notify(call, event) {
+      clusters.get(call.cluster)?.notifications.push(event);
+      return clusters.get(call.cluster)?.attempt('notify', call)?.findings ?? [];
+    },
+  };
+}
+
+function brief(cluster: FakeCluster, { request, limits, scope }) {
+  const observation = cluster.observe();
+  const made = plan(observation, request, limits);
+  const planned = new Set(made.stages.flatMap((stage) => stage.nodes.map(({ name }) => name)));
+  const behind = new Set([...made.leftBehind, ...limits.skipped]);
+  const stepOf = (name: string) => (behind.has(name) ? 'skipped' : planned.has(name) ? 'pending' : 'done');
+  const adoptable = ({ name, claim }) =>
+    claim && !claim.failed && !(isCommitted(claim) && limits.skipped.includes(name));
+  return {
+    ...{ clusterId: made.clusterId, problems: made.problems, warnings: made.warnings },
+    nodes: made.nodes.map(({ address: _, ...node }) => ({ ...node, step: stepOf(node.name) })),
+    controlPlanes: made.nodes.filter(({ role }) => role === 'controlplane').map(refOf),
+    outline: made.stages.map((stage) => ({ kind: stage.kind, to: stage.to, done: 0, total: countSteps(stage) })),
+    next: scope === 'path' ? made.stages[0] : undefined,
+    adopt: observation.nodes.filter(adoptable).map((node) => ({ node: refOf(node), claim: node.claim })),
+    partial: made.leftBehind.length > 0,
+    plan: request.dryRun ? made : undefined,
+  };
+}
+
+function watched({ nodes }: FakeCluster) {
+  return nodes.map((node) => ({ ...node, annotations: node.claim ? { [CLAIM_ANNOTATION]: '' } : {} }));
+}
+
+function requireLock({ cluster, call }: Scene): void {
+  if (cluster.lock !== call.run) throw new Trouble('invalid', { reason: 'LockLost', message: 'The lock is lost.' });
+}
+
+function drain(scene: Scene, node: FakeNode, { to, drain: options }) {
+  const { cluster, call } = scene;
+  const held = node.claim;
+  if (!held || held.failed || !(held.sent || held.image === to.image)) {
+    requireLock(scene);
+    const cordoned = held?.cordoned || (options !== undefined && !node.cordoned);
+    node.claim = { format: 1, run: call.run, at: new Date().toISOString(), ...to, bootId: `${node.boots}`, cordoned };
+    node.cordoned ||= cordoned;
+    cluster.record(`${cordoned ? 'cordon' : 'claim'} ${node.name}`);
+  }
+  const down = cluster.nodes.filter(({ role, ready }) => role === 'worker' && !ready).map(({ name }) => name);
+  return cluster.attempt(`drain ${node.name}`, call) ?? done({ volumes: false, down });
+}
+
+function install(scene: Scene, node: FakeNode) {
+  const { claim } = node;
+  if (claim?.purpose !== 'talos') return done('unclaimed');
+  if (!claim.sent) {
+    requireLock(scene);
+    claim.sent = { at: new Date().toISOString(), api: 'lifecycle' };
+    if (node.fault === 'install-fails') fail(node, 'InstallFailed');
+    else claim.installed = 'yes';
+    scene.cluster.record(`install ${node.name}`);
+  }
+  return done(claim.failed ? 'failed' : claim);
+}
+
+function reboot(scene: Scene, node: FakeNode, { claim }) {
+  if (`${node.boots}` !== claim.bootId) return done();
+  requireLock(scene);
+  Object.assign(node, { boots: node.boots + 1, ready: true }, node.fault !== 'rollback' && { talos: claim.version });
+  scene.cluster.record(`reboot ${node.name}`);
+  return done();
+}
+
+function verify(_: Scene, node: FakeNode, { claim }) {
+  if (node.talos === claim.version) return done('verified');
+  fail(node, 'RolledBack');
+  return done('failed');
+}
+
+function fail(node: FakeNode, reason: string): void {
+  if (node.claim?.cordoned) node.cordoned = false;
+  Object.assign(node.claim ?? {}, { cordoned: false, failed: { reason, message: `${node.name}: ${reason}.` } });
+  node.fault = undefined;
+}
+
+function release(scene: Scene, node: FakeNode, verb: string): void {
+  requireLock(scene);
+  if (node.claim?.cordoned) node.cordoned = false;
+  node.claim = undefined;
+  scene.cluster.record(`${verb} ${node.name}`);
+}
+
+function configure(scene: Scene, node: FakeNode, { component, image }) {
+  if (node.images[component] === image) return done();
+  requireLock(scene);
+  node.images[component] = image;
+  if (component === 'kubelet') node.kubelet = image.slice(image.lastIndexOf(':') + 1);
+  scene.cluster.record(`${component} ${node.name}`);
+  return done();
+}

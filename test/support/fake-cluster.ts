@@ -1,0 +1,131 @@
+import type { Claim } from '../../src/domain/claim.js';
+import type { RunEvent } from '../../src/domain/notification.js';
+import type { Observation } from '../../src/domain/observation.js';
+import { type Call, type Outcome, waiting } from '../../src/domain/outcome.js';
+import type { Component, Role } from '../../src/domain/plan.js';
+import { node as observed } from '../domain/planner/cluster.js';
+
+export interface FakeNode {
+  name: string;
+  role: Role;
+  talos: string;
+  /** The image of each component that no longer runs the one that the cluster started with. */
+  images: Partial<Record<Component, string>>;
+  kubelet: string;
+  ready: boolean;
+  cordoned: boolean;
+  labels: Record<string, string>;
+  createdAt: string;
+  boots: number;
+  claim?: Claim;
+  /** Happens once. */
+  fault?: 'rollback' | 'install-fails';
+}
+
+/** Stands in the way of a step. A function may let it pass by returning nothing. */
+export type Obstacle = Outcome<never> | ((call: Call) => Outcome<never> | undefined);
+
+const TALOS = 'v1.12.6';
+const KUBERNETES = 'v1.33.4';
+
+/**
+ * A cluster in memory, for `fakeActivities`. It starts on Talos v1.12.6 and Kubernetes v1.33.4, with nodes `cp-1`…
+ * and `w-1`…. Steps and effects are named alike, such as `drain w-1`.
+ */
+export class FakeCluster {
+  nodes: FakeNode[] = [];
+  /** What was done to the cluster, in order. */
+  readonly effects: string[] = [];
+  /** Every step that an activity has begun. */
+  readonly reached = new Set<string>();
+  readonly notifications: RunEvent[] = [];
+  /** The lease of each renewal of the silences, in milliseconds. */
+  readonly leases: number[] = [];
+  /** The run that holds the lock. */
+  lock: string | undefined;
+  proxy = KUBERNETES;
+  /** The most workers that the run had claimed at once. */
+  mostWorkersClaimed = 0;
+  /** Called after each effect. */
+  onEffect: (effect: string) => void = () => {};
+
+  readonly #obstacles = new Map<string, Obstacle>();
+
+  constructor(
+    readonly name: string,
+    { controlPlanes = 1, workers = 1 } = {},
+  ) {
+    for (let n = 1; n <= controlPlanes; n++) this.add(`cp-${n}`, { createdAt: new Date(0).toISOString() });
+    for (let n = 1; n <= workers; n++) this.add(`w-${n}`, { createdAt: new Date(0).toISOString() });
+  }
+
+  add(name: string, traits: Partial<FakeNode> = {}): void {
+    this.nodes.push({
+      name,
+      role: name.startsWith('cp') ? 'controlplane' : 'worker',
+      talos: TALOS,
+      images: {},
+      kubelet: KUBERNETES,
+      ready: true,
+      cordoned: false,
+      labels: {},
+      createdAt: new Date().toISOString(),
+      boots: 0,
+      ...traits,
+    });
+  }
+
+  remove(name: string): void {
+    this.nodes = this.nodes.filter((node) => node.name !== name);
+  }
+
+  node(name: string): FakeNode {
+    const node = this.nodes.find((candidate) => candidate.name === name);
+    if (!node) throw new Error(`${this.name} has no node ${name}`);
+    return node;
+  }
+
+  /** Holds a step up until the function that this returns is called. By default the step just takes its time. */
+  hold(step: string, obstacle: Obstacle = waiting({ reason: 'Held', message: `${step} is under way.` })): () => void {
+    this.#obstacles.set(step, obstacle);
+    return () => this.#obstacles.delete(step);
+  }
+
+  /** Begins a step, and returns what stands in its way. */
+  attempt(step: string, call: Call): Outcome<never> | undefined {
+    this.reached.add(step);
+    const obstacle = this.#obstacles.get(step);
+    return typeof obstacle === 'function' ? obstacle(call) : obstacle;
+  }
+
+  record(effect: string): void {
+    this.effects.push(effect);
+    const claimed = this.nodes.filter(({ role, claim }) => role === 'worker' && claim && !claim.failed);
+    this.mostWorkersClaimed = Math.max(this.mostWorkersClaimed, claimed.length);
+    this.onEffect(effect);
+  }
+
+  /** The effects that begin with one of these words. */
+  did(...verbs: string[]): string[] {
+    return this.effects.filter((effect) => verbs.includes(effect.split(' ')[0] ?? ''));
+  }
+
+  /** The cordons, claims and lock that a finished run should not leave. */
+  get leftovers(): string[] {
+    const marked = this.nodes.filter(({ cordoned, claim }) => cordoned || claim);
+    return [...marked.map(({ name }) => name), ...(this.lock ? ['lock'] : [])];
+  }
+
+  observe(): Observation {
+    const nodes = this.nodes.map(({ name, talos, kubelet, images, ready, labels, createdAt, claim }) => {
+      const node = observed(name, { talos, kubernetes: KUBERNETES, kubelet, ready, labels, createdAt, claim });
+      for (const [component, image] of Object.entries(images)) {
+        Object.assign(node.machine?.images[component] ?? {}, { image });
+        Object.assign(node.pods[component] ?? {}, { image });
+      }
+      return node;
+    });
+    const proxyImage = `registry.k8s.io/kube-proxy:${this.proxy}`;
+    return { cluster: this.name, clusterId: `id-of-${this.name}`, nodes, proxyImage };
+  }
+}

@@ -45,6 +45,6 @@ if (!isFresh || !process.argv.includes('--if-stale')) {
   // Types are `npm run typecheck`'s business, and checking them would slow every first start.
   run('tsc', '--noCheck');
   chmodSync('dist/cli/main.js', 0o755);
-  if (existsSync('dist/workflows/index.js')) await bundleWorkflows();
+  await bundleWorkflows();
   writeFileSync(STAMP, digest);
 }

@@ -2,11 +2,11 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { openClient } from '../client/connection.js';
 import { BelayClient } from '../client/index.js';
+import { describeTarget } from '../domain/plan.js';
 import { startEmbeddedTemporal } from '../worker/embedded.js';
 import { createLog } from '../worker/log.js';
 import type { WorkerSettings } from '../worker/settings.js';
 import { installRuntime, startWorker } from '../worker/worker.js';
-import { describeTarget } from './render/progress.js';
 import { plainLine } from './render/text.js';
 
 export interface Host {

@@ -3,6 +3,7 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { shellWord } from '../../domain/finding.js';
+import { describeTarget } from '../../domain/plan.js';
 import { type Lab, type Report, type ScenarioInput, startLab } from '../../lab/index.js';
 import { findProgram } from '../../programs/index.js';
 import { freePort } from '../../worker/ports.js';
@@ -12,7 +13,6 @@ import { ExitCode, ExitError } from '../exit.js';
 import { followRequest } from '../follow.js';
 import { interruption } from '../interruption.js';
 import type { OutputOptions } from '../options.js';
-import { describeTarget } from '../render/progress.js';
 import { linkTo } from '../temporal.js';
 import { deployGuardedWorkload } from './demo-workload.js';
 

@@ -1,17 +1,7 @@
 import type { Command } from 'commander';
 import type { OperatorSignal } from '../../client/index.js';
-import type { SignalInput } from '../../domain/contract.js';
-import {
-  addExamples,
-  addOutputOption,
-  addTemporalOptions,
-  type OutputOptions,
-  type TemporalOptions,
-} from '../options.js';
-
-interface SignalOptions extends TemporalOptions, OutputOptions {
-  reason?: string;
-}
+import { addExamples, addOutputOption, addTemporalOptions } from '../options.js';
+import type { SignalOptions } from './signals-action.js';
 
 const SIGNALS: { name: OperatorSignal; description: string; takesNode?: true }[] = [
   { name: 'pause', description: 'start no more nodes; those already installing are seen through' },
@@ -28,30 +18,11 @@ export function registerSignals(program: Command): void {
     if (takesNode) command.argument('[node]', 'only this node');
     command.option('--reason <text>', "why; kept in the run's history");
     addTemporalOptions(addOutputOption(command));
-    addExamples(command, `belay ${name} prod${takesNode ? ' w-2' : ''} --reason 'ticket 4711'`).action(() => {
+    addExamples(command, `belay ${name} prod${takesNode ? ' w-2' : ''} --reason 'ticket 4711'`).action(async () => {
       const [cluster = '', node] = command.args;
       const options = command.opts<SignalOptions>();
-      return send(name, cluster, { node, reason: options.reason }, options);
+      const { send } = await import('./signals-action.js');
+      await send(name, cluster, { node, reason: options.reason }, options);
     });
   }
-}
-
-async function send(name: OperatorSignal, cluster: string, input: SignalInput, options: SignalOptions): Promise<void> {
-  const [{ connect }, { printJson }, { plainLine, renderFinding }] = await Promise.all([
-    import('../temporal.js'),
-    import('../render/run-view.js'),
-    import('../render/text.js'),
-  ]);
-  await using client = await connect(options);
-  const upgrade = client.upgradeOf(cluster);
-  await upgrade.signal(name, input);
-
-  // Temporal accepts any signal. Only the run can tell whether it had an effect.
-  const { progress, stale } = await upgrade.status();
-  const ignored = progress.warnings.filter(
-    ({ reason, message }) => reason.includes('Signal') && message.includes(name),
-  );
-  console.error(plainLine(`Sent ${name} to ${cluster}, which is ${progress.outcome ?? progress.state}.`));
-  for (const warning of stale ? [stale] : ignored.slice(-1)) console.error(`warning: ${renderFinding(warning)}`);
-  if (options.output === 'json') printJson(progress);
 }

@@ -1,12 +1,13 @@
+import { describeTarget } from '../../domain/plan.js';
 import type { Progress } from '../../domain/progress.js';
-import { describeStage, describeTarget, describeWait } from './progress.js';
+import { describeStage, describeWait } from './progress.js';
 import { plainLine } from './text.js';
 
 /** What happened between two looks at a run, one line for each change. */
 export function describeChanges(before: Progress | undefined, now: Progress): string[] {
   return [
     ...newLines(before, now, ({ cluster, state, target }) =>
-      state === 'finished' ? [] : [`${plainLine(cluster)}: ${state} (${describeTarget(target)})`],
+      state === 'finished' ? [] : [plainLine(`${cluster}: ${state} (${describeTarget(target) || 'no target yet'})`)],
     ),
     ...newLines(before, now, ({ nodes }) =>
       nodes

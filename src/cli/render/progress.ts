@@ -1,16 +1,11 @@
 import type { RunStatus } from '../../client/index.js';
-import type { StageKind, Target } from '../../domain/plan.js';
+import { describeTarget, type StageKind } from '../../domain/plan.js';
 import type { NodeProgress, NodeStep, Progress, StageProgress, Wait } from '../../domain/progress.js';
 import { type Colors, plainLine, renderFinding, table } from './text.js';
 
 const BAR_WIDTH = 30;
 const PRODUCTS: Record<StageKind, string> = { talos: 'Talos', kubernetes: 'Kubernetes' };
 const AT_REST: NodeStep[] = ['pending', 'done', 'skipped', 'removed'];
-
-export function describeTarget({ talos, kubernetes }: Target): string {
-  const parts = [talos && `Talos ${talos}`, kubernetes && `Kubernetes ${kubernetes}`].filter(Boolean);
-  return plainLine(parts.join(', ')) || 'no target yet';
-}
 
 export function describeStage({ kind, to }: StageProgress): string {
   return plainLine(`${PRODUCTS[kind]} ${to}`);

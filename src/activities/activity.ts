@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { ApplicationFailure, CancelledFailure, Context } from '@temporalio/activity';
 import { ActivityCancelledError } from '@temporalio/client';
 import { Trouble } from '../domain/finding.js';
-import { blocked, type Call, digest, type Outcome, waiting } from '../domain/outcome.js';
+import { blocked, blockedUntilFixed, type Call, digest, type Outcome, waiting } from '../domain/outcome.js';
 import type { Cluster, Clusters } from './clusters.js';
 
 /** What one look at the cluster is given. */
@@ -80,6 +80,8 @@ async function outcomeOf<T>(signal: AbortSignal, look: () => Promise<Outcome<T>>
     if (!(error instanceof Trouble) || signal.aborted) throw error;
     const { severity, finding } = error;
     if (severity === 'invalid') throw ApplicationFailure.nonRetryable(finding.message, finding.reason, finding);
-    return severity === 'transient' ? waiting(finding) : blocked(finding);
+    if (severity === 'transient') return waiting(finding);
+    // A certificate that is renewed by a controller needs nobody to say so.
+    return finding.reason === 'CredentialsExpired' ? blockedUntilFixed(finding) : blocked(finding);
   }
 }

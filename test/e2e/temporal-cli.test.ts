@@ -79,7 +79,7 @@ describe('an operator with the temporal CLI, three control planes and two worker
     await site.waitingOn('DisruptionBudget');
     await signal('abort');
 
-    expect((await site.finished()).outcome).toBe('aborted');
+    expect(await site.outcome()).toBe('aborted');
     expect((await site.handle().describe()).status.name).toBe('FAILED');
     expect(await site.traces()).toEqual([]);
   });
@@ -87,9 +87,9 @@ describe('an operator with the temporal CLI, three control planes and two worker
   it('starts again, which upgrades only what is behind, and then Kubernetes', async () => {
     await site.lab.kubectl('delete', 'pdb', 'pinned');
     await start(TARGET);
-    const { outcome, stages, conditions } = await site.finished();
+    const { stages, conditions } = await site.finished();
 
-    expect(outcome).toBe('upgraded');
+    expect(await site.outcome()).toBe('upgraded');
     expect(stages[0]).toEqual({ kind: 'talos', to: 'v1.13.9', done: 2, total: 2 });
     expect(conditions).toContainEqual(expect.objectContaining({ type: 'UpToDate', status: 'True' }));
     for (const node of site.lab.report().nodes) {
@@ -101,13 +101,13 @@ describe('an operator with the temporal CLI, three control planes and two worker
   it('sends the same request again, which changes nothing', async () => {
     const { length } = site.lab.report().timeline;
     await start(TARGET);
-    expect((await site.finished()).outcome).toBe('up-to-date');
+    expect(await site.outcome()).toBe('up-to-date');
     expect(site.lab.report().timeline.slice(length)).toEqual([]);
   });
 
   it('asks for a new version, which a new run installs through the 1.13 API (S2)', async () => {
     await start({ talos: 'v1.13.10' });
-    expect((await site.finished()).outcome).toBe('upgraded');
+    expect(await site.outcome()).toBe('upgraded');
     for (const node of site.lab.report().nodes)
       expect(node).toMatchObject({ talos: 'v1.13.10', installs: 2, boots: 2 });
     expect(site.lab.countCalls({ method: 'MachineService/Reboot' })).toBe(5);

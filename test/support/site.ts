@@ -59,6 +59,12 @@ export async function startSite(scenario: ScenarioInput = {}, options: SiteOptio
       .catch((error) => (error instanceof WorkflowFailedError ? error.cause.details[0] : Promise.reject(error)));
   }
 
+  /** How the run ended. A failure comes with its causes, so that a test that did not expect it shows them. */
+  async function outcome(): Promise<string | null> {
+    const { outcome, problems } = await finished();
+    return outcome === 'failed' ? `failed: ${problems.map(({ message }) => message).join(' ')}` : outcome;
+  }
+
   const start = (request: object) =>
     temporal.client.workflow.start('cluster-upgrade', {
       workflowId: WORKFLOW_ID,
@@ -86,9 +92,17 @@ export async function startSite(scenario: ScenarioInput = {}, options: SiteOptio
     progress,
     until,
     finished,
-    upgrade: (request: object) => start(request).then(finished),
+    outcome,
+    upgrade: (request: object) => start(request).then(outcome),
+    /** Ends a run that a test has left open, without its clean-up. */
+    terminate: () =>
+      handle()
+        .terminate()
+        .catch(() => {}),
     signal: (name: string, ...args: unknown[]) => handle().signal(name, ...args),
-    blocked: () => until('blocked', ({ state }) => state === 'blocked'),
+    /** What blocks the run, once something does. */
+    blocked: async () =>
+      (await until('blocked', ({ state }) => state === 'blocked')).waitingOn.find((wait) => wait.blocked),
     waitingOn: (reason: string) =>
       until(`waiting on ${reason}`, ({ waitingOn }) => waitingOn.some((wait) => wait.reason === reason)),
     belay: (...args: string[]) => belay(args, { env }),

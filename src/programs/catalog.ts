@@ -12,6 +12,15 @@ export interface Platform {
   arch: string;
 }
 
+export interface DebianBuild {
+  /** Debian's name for the program. */
+  command: string;
+  /** The package that holds it, and the one that did in older releases. */
+  packages: [string, string?];
+  /** A directory of the package whose path is compiled into the program. */
+  data?: string;
+}
+
 export interface Program {
   command: string;
   /** The version that is installed when none is at hand. */
@@ -20,8 +29,8 @@ export interface Program {
   probe: { args: string[]; fits: string; after?: string };
   /** The package on conda-forge. */
   conda?: string;
-  /** For a program that conda-forge lacks: Debian's name for it, and the packages that have held it, newest first. */
-  debian?: { command: string; packages: [string, string?] };
+  /** For a program that conda-forge lacks. */
+  debian?: DebianBuild;
   release(platform: Platform): Release;
 }
 
@@ -103,7 +112,11 @@ export const CATALOG = {
   },
   alertmanager: {
     ...prometheus('alertmanager', 'alertmanager', '0.25.0', '>=0.25'),
-    debian: { command: 'prometheus-alertmanager', packages: ['prometheus-alertmanager'] },
+    debian: {
+      command: 'prometheus-alertmanager',
+      packages: ['prometheus-alertmanager'],
+      data: '/usr/share/prometheus/alertmanager',
+    },
   },
   helm: {
     command: 'helm',

@@ -1,6 +1,5 @@
-import { mkdir, readdir, rm, symlink } from 'node:fs/promises';
-import { join } from 'node:path';
 import type { Program } from './catalog.js';
+import { unpackDebian } from './debian.js';
 import { run, which } from './path.js';
 import { installRelease } from './release.js';
 
@@ -33,26 +32,4 @@ export async function sourcesOf(program: Program, env: NodeJS.ProcessEnv): Promi
     install: (prefix) => installRelease(program, prefix, env.BELAY_DOWNLOAD_MIRROR),
   });
   return sources;
-}
-
-/** Unpacks a package without installing it. apt gets package lists of its own, so that this needs no root. */
-async function unpackDebian(
-  apt: string,
-  debian: NonNullable<Program['debian']>,
-  command: string,
-  prefix: string,
-): Promise<void> {
-  const scratch = join(prefix, 'apt');
-  await mkdir(join(scratch, 'lists', 'partial'), { recursive: true });
-  const options = ['-qq', '-o', `Dir::State::Lists=${join(scratch, 'lists')}`, '-o', `Dir::Cache=${scratch}`];
-  await run(apt, [...options, 'update']);
-  const download = (name: string) => run(apt, [...options, 'download', name], { cwd: scratch });
-  const [newest, older] = debian.packages;
-  await download(newest).catch((error: unknown) => (older ? download(older) : Promise.reject(error)));
-  for (const file of await readdir(scratch)) {
-    if (file.endsWith('.deb')) await run('dpkg-deb', ['--extract', join(scratch, file), prefix]);
-  }
-  await rm(scratch, { recursive: true });
-  await mkdir(join(prefix, 'bin'), { recursive: true });
-  await symlink(join('..', 'usr', 'bin', debian.command), join(prefix, 'bin', command));
 }

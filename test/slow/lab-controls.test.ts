@@ -23,7 +23,8 @@ it('can lose a Talos call before its effect, or its reply after', async () => {
 
 it('can lose a Kubernetes call before its effect, or its reply after', async () => {
   using tap = await startKubernetesTap(lab);
-  const cordon = () => lab.kubectl(`--server=${tap.server}`, 'cordon', 'w-1');
+  const cordon = () =>
+    lab.kubectl(`--server=${tap.server}`, 'patch', 'node/w-1', '--patch={"spec":{"unschedulable":true}}');
   const patch = { method: 'PATCH', path: /nodes\/w-1/, body: /unschedulable/, times: 1 };
 
   tap.intercept({ ...patch, before: () => ({ status: 403, message: 'not today' }) });

@@ -41,7 +41,7 @@ describe.concurrent('the API of Talos 1.13 and later', () => {
     expect(eventsOf('plain')).not.toContain('cordoned');
   });
 
-  it('finishes an install whose stream broke, and tells of it in the log', async () => {
+  it('finishes an install whose stream broke, and tells of it in the log', async ({ expect }) => {
     const node = await worker('cut');
     const name = await node.pull(stock('v1.13.9'));
     lab.intercept({
@@ -152,7 +152,7 @@ describe.concurrent('faults', () => {
     expect(await node.version()).toBe('v1.13.9');
   });
 
-  it('never-ready leaves a node running on the new version, with an unmet condition', async () => {
+  it('never-ready leaves a node running on the new version, with an unmet condition', async ({ expect }) => {
     const node = await worker('sick', { fault: 'never-ready' });
     await node.upgrade(stock('v1.13.9'));
     await expect.poll(() => lab.kubectl('get', 'node', 'sick', '--output=wide')).toMatch(/NotReady.*v1\.13\.9/);
@@ -185,19 +185,19 @@ describe.concurrent('ApplyConfiguration', () => {
     expect(lab.node('later').kubelet).toBe('v1.33.5');
   });
 
-  it('reverts a config in try mode', async () => {
+  it('reverts a config in try mode', async ({ expect }) => {
     const node = await worker('trial');
     await node.apply(await withKubelet('trial', 'v1.33.5'), Mode.TRY, { tryModeTimeout: { seconds: 1n } });
     await expect.poll(() => eventsOf('trial').filter((event) => event === 'component-restarting')).toHaveLength(2);
     expect(await lab.machineConfig('trial')).toContain('kubelet:v1.33.4');
   });
 
-  it('reboots when no mode is given', async () => {
+  it('reboots when no mode is given', async ({ expect }) => {
     await (await worker('unset')).apply(await lab.machineConfig('unset'), 0);
     await expect.poll(() => lab.node('unset').boots).toBe(1);
   });
 
-  it('refuses an image out of range, a document from 1.14, and both forms together', async () => {
+  it('refuses an image out of range, a document from 1.14, and both forms together', async ({ expect }) => {
     const [node, modern] = [wire(lab, 'w-1'), await worker('modern', { talos: 'v1.14.0' })];
     const kubelet = '---\napiVersion: v1alpha1\nkind: KubeletConfig\nimage: ghcr.io/siderolabs/kubelet:v1.33.4\n';
     const both = (await lab.machineConfig('w-1')) + kubelet;

@@ -23,7 +23,8 @@ async function up(file: string | undefined, { dir }: { dir: string }): Promise<v
   const scenario = await loadScenario(file);
   const stop = new AbortController();
   const stopped = once(stop.signal, 'abort');
-  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.once(signal, () => stop.abort());
+  // Not `once`: a library's exit hook kills the process when it finds itself the only listener left.
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => stop.abort());
   const [{ startLab }, { findProgram }] = await Promise.all([
     import('../../lab/index.js'),
     import('../../programs/index.js'),

@@ -8,7 +8,7 @@ export interface TalosCall {
   node: string;
   request: Message;
   /** Breaks the caller's stream now. What the call has set going carries on. */
-  disconnect(): void;
+  disconnect: () => void;
 }
 
 /** Nothing lets the call go on; `drop` ends it as a lost connection does; a status fails it with that. */

@@ -142,7 +142,7 @@ export const CATALOG = {
   'docker-compose': {
     command: 'docker-compose',
     version: '5.5.1',
-    probe: { args: ['version', '--short'], fits: '>=2.20' },
+    probe: { args: ['version', '--short'], fits: '>=2.24' },
     conda: 'docker-compose',
     release({ os, arch }) {
       const file = `docker-compose-${os}-${arch === 'arm64' ? 'aarch64' : 'x86_64'}`;

@@ -1,0 +1,125 @@
+{{- $name := include "belay.name" . }}
+{{- $embedded := .Values.embedded.enabled }}
+{{- if eq $embedded (not (empty .Values.temporal.address)) }}
+{{- fail "Set either temporal.address, for an outside Temporal, or embedded.enabled=true, but not both." }}
+{{- end }}
+{{- $tolerations := .Values.tolerations | default list }}
+{{- if and $embedded .Values.embedded.nodeLocal }}
+{{- $cordon := dict "key" "node.kubernetes.io/unschedulable" "operator" "Exists" "effect" "NoSchedule" }}
+{{- $tolerations = append $tolerations $cordon }}
+{{- end -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "belay.labels" . | nindent 4 }}
+spec:
+  {{- if $embedded }}
+  # Two servers must never share the database.
+  replicas: {{ min .Values.replicas 1 }}
+  strategy: { type: Recreate }
+  {{- else }}
+  replicas: {{ .Values.replicas }}
+  # Spelt out, since the API server's own defaults would stay behind and forbid a later change to Recreate.
+  strategy: { type: RollingUpdate, rollingUpdate: { maxSurge: 1, maxUnavailable: 0 } }
+  {{- end }}
+  selector:
+    matchLabels: {{- include "belay.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- merge (include "belay.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+      annotations: {{- toYaml .Values.podAnnotations | nindent 8 }}
+    spec:
+      # The kubeconfig comes from Talos.
+      automountServiceAccountToken: false
+      # A Service called belay or temporal would add variables that look like settings.
+      enableServiceLinks: false
+      imagePullSecrets: {{- toYaml .Values.imagePullSecrets | nindent 8 }}
+      priorityClassName: {{ .Values.priorityClassName | quote }}
+      nodeSelector: {{- toYaml .Values.nodeSelector | nindent 8 }}
+      tolerations: {{- toYaml $tolerations | nindent 8 }}
+      affinity:
+        {{- with .Values.affinity }}
+        {{- toYaml . | nindent 8 }}
+        {{- else }}
+        # Only preferred: a worker that has drained its own node must be able to go anywhere.
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels: {{- include "belay.selector" . | nindent 20 }}
+        {{- end }}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 1000
+        runAsGroup: 1000
+        fsGroup: 1000
+        # Otherwise every mount would open the snapshots to the group.
+        fsGroupChangePolicy: OnRootMismatch
+        seccompProfile: { type: RuntimeDefault }
+      containers:
+        - name: worker
+          image: {{ print .Values.image.repository ":" (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args: [worker{{ if $embedded }}, --embedded{{ end }}]
+          env:
+            - { name: TALOSCONFIG, value: /var/run/secrets/talos.dev/config }
+            - { name: BELAY_CLUSTER_NAME, value: {{ quote .Values.clusterName }} }
+            - { name: BELAY_TASK_QUEUE, value: {{ include "belay.taskQueue" . | quote }} }
+            - { name: BELAY_HOST_NODE, valueFrom: { fieldRef: { fieldPath: spec.nodeName } } }
+            - { name: BELAY_LISTEN, value: "0.0.0.0:9464" }
+            {{- if $embedded }}
+            - { name: BELAY_STATE_DIR, value: /var/lib/belay }
+            # For SQLite, as nothing else is writable. An emptyDir would put a warning about lost data in every plan.
+            - { name: TMPDIR, value: /var/lib/belay }
+            {{- else }}
+            - { name: TEMPORAL_ADDRESS, value: {{ quote .Values.temporal.address }} }
+            - { name: TEMPORAL_NAMESPACE, value: {{ quote .Values.temporal.namespace }} }
+            {{- end }}
+            {{- range $setting, $value := .Values.settings }}
+            - { name: BELAY_{{ snakecase $setting | upper }}, value: {{ quote $value }} }
+            {{- end }}
+          envFrom: {{- toYaml .Values.envFrom | nindent 12 }}
+          ports:
+            - { name: monitoring, containerPort: 9464 }
+          startupProbe:
+            httpGet: { path: /healthz, port: monitoring }
+            periodSeconds: 2
+            failureThreshold: 90
+          livenessProbe:
+            httpGet: { path: /healthz, port: monitoring }
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: { path: /readyz, port: monitoring }
+            timeoutSeconds: 5
+          resources: {{- toYaml .Values.resources | nindent 12 }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: { drop: [ALL] }
+          volumeMounts:
+            # No subPath: Talos replaces the certificate every few hours, and a subPath never sees that.
+            - { name: talosconfig, mountPath: /var/run/secrets/talos.dev, readOnly: true }
+            {{- if $embedded }}
+            - { name: state, mountPath: /var/lib/belay }
+            {{- end }}
+            {{- with .Values.volumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+      volumes:
+        - name: talosconfig
+          secret:
+            secretName: {{ .Values.talosconfigSecret | default (print $name "-talos") | quote }}
+            items: [{ key: config, path: config }]
+        {{- if $embedded }}
+        - name: state
+          persistentVolumeClaim:
+            claimName: {{ .Values.embedded.existingClaim | default $name | quote }}
+        {{- end }}
+        {{- with .Values.volumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}

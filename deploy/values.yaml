@@ -1,0 +1,61 @@
+# Required. The cluster is served under this name, on the task queue cluster-upgrade-<clusterName>.
+clusterName: ""
+
+image:
+  # Required. No image is published: build the Dockerfile and push it to a registry of yours.
+  repository: ""
+  # Default: the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# Set either temporal.address or embedded.enabled.
+temporal:
+  # HOST:PORT. Give an API key or TLS settings as TEMPORAL_* variables, through envFrom.
+  address: ""
+  namespace: default
+
+# Runs Temporal inside the worker's pod, on loopback, with its database and the etcd snapshots on a volume.
+embedded:
+  enabled: false
+  # Whether the volume may be tied to one node. The pod then tolerates the cordon: once its own drain had evicted it,
+  # it could otherwise never run again. Set it to false for storage that follows the pod, such as Ceph or Longhorn.
+  nodeLocal: true
+  size: 10Gi
+  # Default: the cluster's default class.
+  storageClass: ""
+  # A PersistentVolumeClaim to use instead of the chart's own.
+  existingClaim: ""
+
+# A Secret with a talosconfig under the key `config`. Without one, the chart asks Talos for a ServiceAccount.
+talosconfigSecret: ""
+
+# With an outside Temporal, one worker carries on while the other is drained. The embedded mode runs one at most.
+replicas: 2
+
+# Flags of `belay worker` in camel case, such as hookNamespace, alertmanagerUrl or snapshotKeep.
+settings: {}
+# For variables that hold a token, such as BELAY_NOTIFY_SLACK or TEMPORAL_API_KEY: [{secretRef: {name: belay}}]
+envFrom: []
+volumes: []
+volumeMounts: []
+
+# These need the Prometheus Operator's CRDs.
+monitoring:
+  podMonitor: false
+  alerts: false
+  # Whatever your Prometheus selects them by.
+  labels: {}
+
+resources:
+  requests: { cpu: 50m, memory: 512Mi }
+# A worker that finds no room after its own drain leaves the upgrade standing. A high priority makes room.
+priorityClassName: ""
+nodeSelector: {}
+tolerations:
+  # In a cluster with one worker node, a control plane is the only place to go.
+  - { key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule }
+# Replaces the default, which spreads the workers over nodes.
+affinity: {}
+podAnnotations: {}
+podLabels: {}

@@ -1,0 +1,99 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, it } from 'vitest';
+import { parse, stringify } from 'yaml';
+import { findProgram } from '../../src/programs/index.js';
+import { run } from '../../src/programs/path.js';
+import { ROOT } from '../support/build.js';
+import { scratchFile } from '../support/scratch.js';
+import { settingsFrom } from './environment.js';
+import { CHART, EMBEDDED, helm, MONITORED, OUTSIDE, render } from './helm.js';
+
+const read = (...path: string[]) => parse(readFileSync(join(...path), 'utf8'));
+
+/** The worker's environment, as the kubelet of w-1 would fill it in. */
+async function environmentOf(values: object) {
+  const [{ env }] = (await render(values)).Deployment.spec.template.spec.containers;
+  const fields = { 'spec.nodeName': 'w-1' };
+  return Object.fromEntries(
+    env.map(({ name, value, valueFrom }) => [name, value ?? fields[valueFrom.fieldRef.fieldPath]]),
+  );
+}
+
+it.each([
+  ['an outside', OUTSIDE],
+  ['the embedded', EMBEDDED],
+])('passes helm lint with %s Temporal', async (_, values) => {
+  expect(await helm(['lint', '--strict'], { ...values, ...MONITORED })).toContain('0 chart(s) failed');
+});
+
+it.each([
+  ['no cluster name', { ...OUTSIDE, clusterName: undefined }, /clusterName/],
+  ['no image', { ...OUTSIDE, image: undefined }, /repository/],
+  ['no Temporal', { ...OUTSIDE, temporal: undefined }, /Set either temporal.address/],
+  ['two Temporals', { ...OUTSIDE, ...EMBEDDED }, /not both/],
+  ['a URL for an address', { ...OUTSIDE, temporal: { address: 'https://temporal.example' } }, /address/],
+  ['a misspelt key', { ...OUTSIDE, replica: 1 }, /replica/],
+  ['a task queue that another install might share', { ...OUTSIDE, settings: { taskQueue: 'all' } }, /taskQueue/],
+])('refuses %s', async (_, values, cause) => {
+  await expect(render(values)).rejects.toMatchObject({ stderr: expect.stringMatching(cause) });
+});
+
+it('tells the worker its cluster, a task queue of its own, its Node and its Temporal', async () => {
+  const environment = await environmentOf({ ...OUTSIDE, clusterName: '007' });
+  expect(environment).toMatchObject({ TEMPORAL_ADDRESS: 'temporal.example:7233', TEMPORAL_NAMESPACE: 'default' });
+  expect(settingsFrom(environment)).toMatchObject({
+    clusterName: '007',
+    taskQueue: 'cluster-upgrade-007',
+    hostNode: 'w-1',
+    listen: { host: '0.0.0.0', port: 9464 },
+  });
+});
+
+it('passes on every setting that its schema allows', async () => {
+  const allowed = read(CHART, 'values.schema.json').properties.settings.properties;
+  const samples = { logLevel: 'debug', snapshotKeep: 0 };
+  const settings = Object.fromEntries(Object.keys(allowed).map((key) => [key, samples[key] ?? `http://${key}/?a=,"}`]));
+  expect(settingsFrom(await environmentOf({ ...EMBEDDED, settings }))).toMatchObject(settings);
+});
+
+it('runs one embedded Temporal at most, on a volume, and exposes it to nobody', async () => {
+  const values = { ...EMBEDDED, replicas: 3 };
+  const objects = await render(values);
+  expect(Object.keys(objects).sort()).toEqual(['Deployment', 'PersistentVolumeClaim', 'ServiceAccount']);
+  const { replicas, strategy, template } = objects.Deployment.spec;
+  expect({ replicas, strategy }).toEqual({ replicas: 1, strategy: { type: 'Recreate' } });
+
+  const [{ args, ports, volumeMounts }] = template.spec.containers;
+  expect(args).toEqual(['worker', '--embedded']);
+  expect(ports).toEqual([{ name: 'monitoring', containerPort: 9464 }]);
+  expect(volumeMounts).toContainEqual({ name: 'state', mountPath: settingsFrom(await environmentOf(values)).stateDir });
+});
+
+it("uses a talosconfig and a volume of the user's own in place of its own", async () => {
+  const objects = await render({
+    ...EMBEDDED,
+    embedded: { enabled: true, existingClaim: 'a' },
+    talosconfigSecret: 'b',
+  });
+  expect(Object.keys(objects)).toEqual(['Deployment']);
+  expect(objects.Deployment.spec.template.spec.volumes).toMatchObject([
+    { secret: { secretName: 'b' } },
+    { persistentVolumeClaim: { claimName: 'a' } },
+  ]);
+});
+
+it('installs the rules of alerts.yaml, and one for a worker that cannot be scheduled', async () => {
+  const { spec } = (await render({ ...OUTSIDE, ...MONITORED })).PrometheusRule;
+  expect(spec.groups).toMatchObject([
+    ...read(CHART, 'alerts.yaml').groups,
+    { rules: [{ expr: 'absent(up{job="ops/belay"})' }] },
+  ]);
+  const { stdout } = await run(await findProgram('promtool'), ['check', 'rules', scratchFile(stringify(spec))]);
+  expect(stdout).toContain('SUCCESS');
+});
+
+it("has the package's version", () => {
+  const { version } = read(ROOT, 'package.json');
+  expect(read(CHART, 'Chart.yaml')).toMatchObject({ version, appVersion: version });
+});

@@ -1,0 +1,53 @@
+import { copyFileSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, it } from 'vitest';
+import { CATALOG } from '../../src/programs/catalog.js';
+import { findProgram } from '../../src/programs/index.js';
+import { run } from '../../src/programs/path.js';
+import { ROOT } from '../support/build.js';
+import { scratchDirectory } from '../support/scratch.js';
+import { settingsFrom } from './environment.js';
+
+/** What the real docker-compose makes of the file, away from any .env in the checkout. It needs no engine. */
+async function services(variables = {}, workerEnv?: string) {
+  const cwd = scratchDirectory();
+  copyFileSync(join(ROOT, 'docker-compose.yml'), join(cwd, 'docker-compose.yml'));
+  if (workerEnv) writeFileSync(join(cwd, 'worker.env'), workerEnv);
+  const options = { cwd, env: { HOME: '/home/operator', ...variables } };
+  const { stdout, stderr } = await run(await findProgram('docker-compose'), ['config', '--format=json'], options);
+  expect(stderr).toBe('');
+  return JSON.parse(stdout).services;
+}
+
+it('publishes Temporal, the Web UI and the metrics, on loopback only', async () => {
+  const ports = Object.values(await services()).flatMap(({ ports = [] }) => ports);
+  expect(ports.map(({ host_ip, published }) => `${host_ip}:${published}`).sort()).toEqual([
+    '127.0.0.1:7233',
+    '127.0.0.1:8233',
+    '127.0.0.1:9464',
+  ]);
+});
+
+it('pins every image, and checks the health of whatever stays up', async () => {
+  for (const [name, { image, build, restart, healthcheck }] of Object.entries(await services())) {
+    if (!build) expect(image, name).toMatch(/:\d+\.\d+(\.\d+)?$/);
+    if (restart === 'unless-stopped') expect(healthcheck, name).toBeDefined();
+  }
+});
+
+it.each([
+  [{}, '/home/operator/.talos/config'],
+  [{ TALOSCONFIG: '/etc/talos/prod' }, '/etc/talos/prod'],
+])('mounts the talosconfig that talosctl would use, read-only', async (variables, source) => {
+  const { volumes, environment } = (await services(variables)).worker;
+  expect(volumes).toContainEqual(expect.objectContaining({ source, target: environment.TALOSCONFIG, read_only: true }));
+});
+
+it('gives the worker settings that it accepts, with those of worker.env', async () => {
+  const { environment } = (await services({}, 'BELAY_HOOK_NAMESPACE=hooks\n')).worker;
+  expect(settingsFrom(environment)).toMatchObject({ hookNamespace: 'hooks', snapshotDir: '/var/lib/belay/snapshots' });
+});
+
+it('builds the image with the version of temporal that the tests use', () => {
+  expect(readFileSync(join(ROOT, 'Dockerfile'), 'utf8')).toContain(`temporalio/temporal:${CATALOG.temporal.version} `);
+});

@@ -1,0 +1,26 @@
+import { join } from 'node:path';
+import { parseAllDocuments } from 'yaml';
+import { findProgram } from '../../src/programs/index.js';
+import { run } from '../../src/programs/path.js';
+import { ROOT } from '../support/build.js';
+import { scratchDirectory, scratchFile } from '../support/scratch.js';
+
+export const CHART = join(ROOT, 'deploy');
+
+const REQUIRED = { clusterName: 'prod', image: { repository: 'registry.example/belay' } };
+export const OUTSIDE = { ...REQUIRED, temporal: { address: 'temporal.example:7233' } };
+export const EMBEDDED = { ...REQUIRED, embedded: { enabled: true } };
+export const MONITORED = { monitoring: { podMonitor: true, alerts: true, labels: { release: 'prometheus' } } };
+
+/** The real helm. It sees no cluster but the one whose kubeconfig is given. */
+export async function helm(args: string[], values: object, kubeconfig = '/dev/null'): Promise<string> {
+  const file = scratchFile(JSON.stringify(values), 'values.yaml');
+  const env = { HOME: scratchDirectory(), KUBECONFIG: kubeconfig };
+  return (await run(await findProgram('helm'), [...args, CHART, '--values', file], { env })).stdout;
+}
+
+/** The chart's objects, by kind. */
+export async function render(values: object) {
+  const documents = parseAllDocuments(await helm(['template', 'belay', '--namespace=ops'], values));
+  return Object.fromEntries(documents.map((document) => [document.get('kind'), document.toJS()]));
+}

@@ -42,5 +42,9 @@ export function exitCodeOf(error: unknown): number {
 }
 
 export function renderError(error: unknown): string {
-  return `error: ${error instanceof Trouble ? renderFinding(error.finding) : plainText(messageOf(error))}`;
+  if (error instanceof Trouble) return `error: ${renderFinding(error.finding)}`;
+  // Temporal's SDK says only which call failed, and keeps the reason in the cause.
+  const cause =
+    error instanceof Error && error.name === 'ServiceError' && error.cause ? `: ${messageOf(error.cause)}` : '';
+  return `error: ${plainText(messageOf(error) + cause)}`;
 }

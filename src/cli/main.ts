@@ -35,6 +35,10 @@ addExamples(
   'belay status prod --watch',
 );
 
+// A reader that has gone, such as `head`, stops a command in order, as a closed terminal does.
+process.stdout.once('error', () => process.kill(process.pid, 'SIGHUP'));
+for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
+
 try {
   await program.parseAsync();
 } catch (error) {
@@ -46,3 +50,6 @@ try {
     process.exitCode = exitCodeOf(error);
   }
 }
+
+// A worker whose server has gone can leave calls open for minutes. The command is over, so only its output is awaited.
+setTimeout(() => process.stdout.write('', () => process.exit()), 500).unref();

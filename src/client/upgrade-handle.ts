@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
 import {
   type Client,
   WorkflowContinuedAsNewError,
@@ -17,7 +18,7 @@ export type OperatorSignal = Exclude<SignalName, 'request'>;
 export interface FollowOptions {
   /** Ends the following, by throwing its reason. The run goes on. */
   signal?: AbortSignal;
-  /** The pause between two looks. Default: 250. */
+  /** The pause between two looks. It grows to two seconds while nothing changes. Default: 250. */
   intervalMs?: number;
 }
 
@@ -25,6 +26,7 @@ type Workflow = () => Promise<Progress>;
 
 const CALL_TIMEOUT_MS = 15_000;
 const QUERY_TIMEOUT_MS = 5000;
+const LONGEST_PAUSE_MS = 2000;
 
 /** The upgrade of one cluster: the given run and its continuations, or else the latest. */
 export class UpgradeHandle {
@@ -81,7 +83,9 @@ export class UpgradeHandle {
   /** Yields the status again and again, the final one last. It outlasts restarts of workers and of Temporal. */
   async *follow({ signal, intervalMs = 250 }: FollowOptions = {}): AsyncGenerator<RunStatus, void> {
     let last: RunStatus | undefined;
+    let changedAt = Date.now();
     for (;;) {
+      const before = last?.progress;
       const look = () => this.#look(last?.runId ?? this.runId, last !== undefined && !last.stale);
       try {
         last = await (signal ? this.client.withAbortSignal(signal, look) : look());
@@ -96,7 +100,9 @@ export class UpgradeHandle {
       signal?.throwIfAborted();
       yield last;
       if (last.closedAt) return;
-      await sleep(intervalMs);
+      if (!isDeepStrictEqual(before, last.progress)) changedAt = Date.now();
+      const pause = Math.max(intervalMs, Math.min((Date.now() - changedAt) / 20, LONGEST_PAUSE_MS));
+      await sleep(pause, undefined, { signal }).catch(() => signal?.throwIfAborted());
     }
   }
 

@@ -5,6 +5,7 @@ import { freePort, isListening } from '../../src/worker/ports.js';
 import { belay, startBelay, startWorker } from '../support/belay.js';
 import { nodes, startTestLab, type TestLab } from '../support/lab.js';
 import { scratchDirectory } from '../support/scratch.js';
+import { startTemporal } from '../support/temporal.js';
 
 let lab: TestLab;
 beforeAll(async () => {
@@ -54,3 +55,10 @@ it('stops on Ctrl-C in the middle of a node, and carries on with the same comman
   expect(await lab.cordoned()).toEqual([]);
   expect(readdirSync(join(stateDir, 'snapshots'), { recursive: true }).join()).toMatch(/lab.*\.(db|snapshot)/);
 }, 180_000);
+
+it('stops a worker on SIGTERM even when its Temporal has gone', async () => {
+  await using temporal = await startTemporal();
+  const worker = await startWorker({ env: { TALOSCONFIG: lab.talosconfig, TEMPORAL_ADDRESS: temporal.address } });
+  await temporal.kill();
+  expect((await worker.stop('SIGTERM')).code).toBe(0);
+});

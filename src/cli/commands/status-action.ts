@@ -1,5 +1,4 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { createLogUpdate } from 'log-update';
 import { isOutage } from '../../client/connection.js';
 import type { BelayClient, RunStatus, UpgradeHandle } from '../../client/index.js';
 import { hasPollers, noWorker } from '../../client/task-queue.js';
@@ -7,8 +6,9 @@ import { defaultCluster } from '../default-cluster.js';
 import { ExitCode, ExitError } from '../exit.js';
 import { interruption } from '../interruption.js';
 import type { OutputOptions, TemporalOptions } from '../options.js';
+import { liveAreaOn } from '../render/live-area.js';
 import { renderList, renderNotes, renderStatus } from '../render/progress.js';
-import { isLive, printJson, RunView } from '../render/run-view.js';
+import { printJson, RunView } from '../render/run-view.js';
 import { colorsFor, renderFinding } from '../render/text.js';
 import { connect } from '../temporal.js';
 
@@ -67,11 +67,11 @@ async function showAll(client: BelayClient, { output, watch }: StatusOptions): P
 
 async function watchAll(client: BelayClient, first: RunStatus[], stream: NodeJS.WriteStream): Promise<RunStatus[]> {
   const signal = interruption();
-  const redraw = isLive(stream) ? createLogUpdate(stream, { showCursor: true }) : undefined;
+  const live = liveAreaOn(stream);
   let [runs, printed] = [first, ''];
   while (!signal.aborted) {
     const summary = JSON.stringify(runs);
-    if (redraw) redraw(renderList(runs, colorsFor(stream)));
+    if (live) live.draw(renderList(runs, colorsFor(stream)));
     else if (summary !== printed) stream.write(`${renderList(runs, colorsFor(stream))}\n\n`);
     printed = summary;
     await sleep(LIST_INTERVAL_MS);

@@ -25,8 +25,8 @@ export function describeWait(wait: Wait): string {
 
 export function renderHeadline(status: RunStatus, colors: Colors): string {
   const { cluster, target } = status.progress;
-  const name = colors.bold(plainLine(cluster));
-  return `${name}: ${stateOf(status.progress, colors)}  ${describeTarget(target)}  ${colors.dim(elapsed(status))}`;
+  const state = `${colors.bold(plainLine(cluster))}: ${stateOf(status.progress, colors)}`;
+  return [state, describeTarget(target), colors.dim(elapsed(status))].filter(Boolean).join('  ');
 }
 
 /** The whole picture of a run. When `height` is too small for every node, those at work are the ones shown. */

@@ -1,7 +1,7 @@
-import { createLogUpdate } from 'log-update';
 import type { Progress, RunStatus } from '../../client/index.js';
 import type { OutputOptions } from '../options.js';
 import { describeChanges } from './changes.js';
+import { type LiveArea, liveAreaOn } from './live-area.js';
 import { renderHeadline, renderNotes, renderStatus } from './progress.js';
 import { type Colors, colorsFor, renderFinding } from './text.js';
 
@@ -9,7 +9,7 @@ import { type Colors, colorsFor, renderFinding } from './text.js';
 export class RunView implements Disposable {
   readonly #stream: NodeJS.WriteStream;
   readonly #colors: Colors;
-  readonly #redraw: ReturnType<typeof createLogUpdate> | undefined;
+  readonly #live: LiveArea | undefined;
   readonly #noted = new Set<string>();
   #last: RunStatus | undefined;
   /** The last progress that was more than a memo. */
@@ -18,13 +18,12 @@ export class RunView implements Disposable {
   constructor(private readonly output: OutputOptions['output']) {
     this.#stream = output === 'json' ? process.stderr : process.stdout;
     this.#colors = colorsFor(this.#stream);
-    // Hiding the cursor would install signal handlers that end the process before it has stopped in order.
-    this.#redraw = isLive(this.#stream) ? createLogUpdate(this.#stream, { showCursor: true }) : undefined;
+    this.#live = liveAreaOn(this.#stream);
   }
 
   update(status: RunStatus): void {
     const { progress, stale } = status;
-    if (!this.#redraw) {
+    if (!this.#live) {
       const lines = stale ? [] : describeChanges(this.#detailed, progress);
       if (stale && stale.message !== this.#last?.stale?.message) this.note(`warning: ${renderFinding(stale)}`);
       for (const line of lines) this.#stream.write(`${new Date().toTimeString().slice(0, 8)} ${line}\n`);
@@ -36,12 +35,12 @@ export class RunView implements Disposable {
       this.#noted.add(note);
     }
     const shown = stale && this.#detailed ? { ...status, progress: this.#detailed } : status;
-    this.#redraw?.(renderStatus(shown, this.#colors, this.#stream.rows));
+    this.#live?.draw(renderStatus(shown, this.#colors, this.#stream.rows));
   }
 
   /** A line that stays, above the live view. */
   note(text: string): void {
-    this.#redraw?.clear();
+    this.#live?.clear();
     console.error(text);
   }
 
@@ -50,15 +49,11 @@ export class RunView implements Disposable {
     const last = this.#last;
     if (!last) return;
     const { progress } = last;
-    if (this.#redraw) this.#redraw.done();
-    else if (last.closedAt && last.failure !== 'Refused') this.#stream.write(`${renderHeadline(last, this.#colors)}\n`);
+    if (!this.#live && last.closedAt && last.failure !== 'Refused')
+      this.#stream.write(`${renderHeadline(last, this.#colors)}\n`);
     for (const problem of renderNotes({ ...progress, warnings: [] })) console.error(problem);
     if (this.output === 'json') printJson(progress);
   }
-}
-
-export function isLive(stream: NodeJS.WriteStream): boolean {
-  return stream.isTTY === true && process.env.TERM !== 'dumb';
 }
 
 export function printJson(value: unknown): void {

@@ -113,7 +113,13 @@ export class Transport {
 
   async #open(config: KubeConfig, server: string, request: HttpRequest): Promise<IncomingMessage> {
     const { method, signal, timeoutMs = TIMEOUT_MS } = request;
-    const options: RequestOptions = { method, signal, headers: { 'user-agent': 'belay', ...request.headers } };
+    // Node sends the body of a DELETE unframed unless it is given the length.
+    const length = request.body === undefined ? {} : { 'content-length': Buffer.byteLength(request.body) };
+    const options: RequestOptions = {
+      method,
+      signal,
+      headers: { 'user-agent': 'belay', ...length, ...request.headers },
+    };
     await config.applyToHTTPSOptions(options);
     // The library's agent makes a new TLS connection for every call. It is kept only where it speaks to a proxy.
     if (!config.getCurrentCluster()?.proxyUrl) options.agent = this.#agent;

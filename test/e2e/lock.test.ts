@@ -129,7 +129,7 @@ it('reads a replaced talosconfig again, and reports an expired one as that (C6)'
   await site.start(request());
   await site.waitingOn('DisruptionBudget');
 
-  const expired = await site.lab.issueTalosconfig({ expiresAt: new Date(Date.now() - 1_000) });
+  const expired = await site.lab.issueTalosconfig({ expires: new Date(Date.now() - 1_000) });
   await replaceTalosconfig((path) => copyFile(expired, path));
   expect(await site.blocked()).toMatchObject({ reason: 'CredentialsExpired' });
 

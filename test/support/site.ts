@@ -29,12 +29,20 @@ export async function startSite(scenario: ScenarioInput = {}, options: SiteOptio
     ...options.env,
   };
   const workers: Awaited<ReturnType<typeof startWorker>>[] = [];
+  let replacing: Promise<unknown> | undefined;
   const handle = () => temporal.client.workflow.getHandle(WORKFLOW_ID);
 
   async function addWorker(more: Record<string, string> = {}) {
     const worker = await startWorker({ env: { ...env, ...more } });
     workers.push(worker);
     return worker;
+  }
+
+  /** `kill -9`, as when the node that hosts it goes away. A new worker is started in its place. */
+  async function killWorker() {
+    await replacing;
+    await Promise.all(workers.map((worker) => worker.stop('SIGKILL')));
+    replacing = addWorker().catch(() => {});
   }
 
   const progress = () => handle().query<Progress>('progress');
@@ -73,6 +81,7 @@ export async function startSite(scenario: ScenarioInput = {}, options: SiteOptio
     });
 
   async function close() {
+    await replacing;
     await Promise.all(workers.map((worker) => worker.stop('SIGKILL')));
     tap.close();
     await Promise.all([temporal.stop(), lab.close()]);
@@ -87,6 +96,11 @@ export async function startSite(scenario: ScenarioInput = {}, options: SiteOptio
     /** Every worker that was started, dead ones too. */
     workers,
     addWorker,
+    killWorker,
+    liveWorker: async () => {
+      await replacing;
+      return workers[workers.length - 1];
+    },
     handle,
     start,
     progress,

@@ -1,0 +1,95 @@
+import assert from 'node:assert/strict';
+import { setTimeout as sleep } from 'node:timers/promises';
+import fc from 'fast-check';
+import { eventually, nodes } from '../support/lab.js';
+import { type Site, startSite } from '../support/site.js';
+import { FAULTS } from './faults.js';
+
+const TARGET = { talos: 'v1.13.9', kubernetes: 'v1.34.3' };
+
+/** A fault is thrown a few events of the lab after the last one ended, so that faults spread over the whole run. */
+const schedules = fc.record({
+  talos: fc.constantFrom('v1.12.6', 'v1.13.8'),
+  controlPlanes: fc.constantFrom(1, 3),
+  faults: fc.array(
+    fc.record({
+      fault: fc.constantFrom(...Object.keys(FAULTS)),
+      afterEvents: fc.integer({ min: 1, max: 7 }),
+      delayMs: fc.integer({ min: 0, max: 150 }),
+      dice: fc.integer({ min: 0, max: 999 }).map((n) => n / 1000),
+    }),
+    { minLength: 16, maxLength: 16 },
+  ),
+});
+
+export interface Trial {
+  seed: number;
+  schedule: ReturnType<typeof scheduleOf>;
+  /** The faults that hit a run that was still under way. */
+  thrown: string[];
+  error?: Error;
+}
+
+function scheduleOf(seed: number) {
+  return fc.sample(schedules, { seed, numRuns: 1, unbiased: true })[0];
+}
+
+/** Upgrades one lab under the faults that the seed picks. */
+export async function runTrial(seed: number): Promise<Trial> {
+  const trial: Trial = { seed, schedule: scheduleOf(seed), thrown: [] };
+  const { talos, controlPlanes } = trial.schedule;
+  await using site = await startSite({ talos, nodes: nodes(controlPlanes, 3) }, { tapped: true });
+  try {
+    await site.lab.deploy({ replicas: 3 });
+    await site.start(TARGET);
+    await throwFaults(site, trial);
+    while (!(await succeeded(site)));
+    for (const { name, installs, boots } of site.lab.report().nodes) {
+      assert.deepEqual({ name, installs, boots }, { name, installs: 1, boots: 1 });
+    }
+    assert.deepEqual(await site.traces(), []);
+  } catch (error) {
+    trial.error = error;
+  }
+  return trial;
+}
+
+async function throwFaults(site: Site, { schedule, thrown }: Trial) {
+  const events = () => site.lab.report().timeline.length;
+  const isOpen = async () => (await site.handle().describe()).status.name === 'RUNNING';
+  for (const { fault, afterEvents, delayMs, dice } of schedule.faults) {
+    const due = events() + afterEvents;
+    await eventually('the run to move on', async () => events() >= due || !(await isOpen()), 240_000).catch(
+      async (cause) => {
+        throw new Error(`The run is stuck: ${JSON.stringify((await site.progress()).waitingOn)}`, { cause });
+      },
+    );
+    await sleep(delayMs);
+    if (!(await eventually('Temporal', async () => [await isOpen()]))[0] && (await succeeded(site))) return;
+    const hit = await FAULTS[fault]({ site, request: TARGET, dice, judgeEnd: () => judgeEnd(site) });
+    if (hit !== false) thrown.push(fault);
+  }
+}
+
+/** Whether the run ended at the target. One that was started during an outage is refused, and is started again. */
+async function succeeded(site: Site): Promise<boolean> {
+  const outcome = await judgeEnd(site);
+  if (outcome === 'upgraded' || outcome === 'up-to-date') return true;
+  const { generation, problems } = await site.finished();
+  assert.equal(generation, 0, `A run that had begun ended as ${outcome}: ${JSON.stringify(problems)}`);
+  await sleep(1_000);
+  await site.start(TARGET);
+  return false;
+}
+
+async function judgeEnd(site: Site) {
+  const { outcome } = await site.finished();
+  const { nodes: machines, violations } = site.lab.report();
+  assert.deepEqual(violations, []);
+  if (outcome === 'upgraded' || outcome === 'up-to-date') {
+    for (const { name, talos, kubelet } of machines) {
+      assert.deepEqual({ name, talos, kubernetes: kubelet }, { name, ...TARGET });
+    }
+  }
+  return outcome;
+}

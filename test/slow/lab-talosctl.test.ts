@@ -3,6 +3,7 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, expect, it } from 'vitest';
+import { MachineService } from '../../src/gen/machine/machine_pb.js';
 import { findProgram } from '../../src/programs/index.js';
 import { stock, wire } from '../lab/wire.js';
 import { nodes, startTestLab, type TestLab } from '../support/lab.js';
@@ -63,6 +64,17 @@ it('answers etcd members, status and alarm list from the real members', async ()
   expect((await lab.tryTalosctl('w-1', 'etcd', 'status')).stderr).toContain('only available on control plane nodes');
 });
 
+it('hands over leadership on etcd forfeit-leadership', async () => {
+  const status = async (node: string) =>
+    (await wire(lab, node).call(MachineService.method.etcdStatus))[0].messages[0].memberStatus;
+  await lab.talosctl('cp-1', 'etcd', 'forfeit-leadership');
+  await lab.talosctl('cp-2', 'etcd', 'forfeit-leadership');
+  await lab.talosctl('cp-3', 'etcd', 'forfeit-leadership');
+  const { leader, memberId } = await status('cp-3');
+  expect(leader).not.toBe(memberId);
+  expect(leader).not.toBe(0n);
+});
+
 it('gives an etcd snapshot that etcdctl restores', async () => {
   const file = join(lab.dir, 'etcd.db');
   await lab.talosctl('cp-1', 'etcd', 'snapshot', file);
@@ -99,6 +111,18 @@ it('takes upgrade-k8s, and swaps the real API servers', { timeout: 180_000 }, as
   expect(lab.report().violations).toEqual([]);
 });
 
+it('crash-loops a real API server on a feature gate that it does not know', async () => {
+  const setGates = (gates: string) =>
+    lab.talosctl('cp-2', 'patch', 'mc', `--patch={"cluster":{"apiServer":{"extraArgs":{"feature-gates":"${gates}"}}}}`);
+  const pod = () => lab.kubectl('get', 'pod', '--namespace=kube-system', 'kube-apiserver-cp-2');
+
+  await setGates('NoSuchGate=true');
+  await expect.poll(pod).toContain('CrashLoopBackOff');
+  const from = lab.report().timeline.length;
+  await setGates('WatchList=false');
+  await lab.waitForEvent({ node: 'cp-2', event: 'apiserver-ready' }, from);
+});
+
 it('lets a control plane turn Ready while its etcd member is held down', async () => {
   await lab.stopEtcd('cp-3');
   await wire(lab, 'cp-3').reboot();
@@ -125,4 +149,15 @@ it('has the referee call quorum when a second member is rebooted, and recovers',
   });
   await lab.startEtcd('cp-3');
   await lab.untilBooted('cp-3');
+});
+
+it('refuses a legacy upgrade once only two etcd members are left, unless it is forced', async () => {
+  await lab.untilBooted('cp-2');
+  await lab.removeNode('cp-3');
+  expect((await lab.talosctl('cp-1', 'etcd', 'members')).match(/:2380/g)).toHaveLength(2);
+
+  await expect(wire(lab, 'cp-2').upgrade(stock('v1.12.7'))).rejects.toThrow('member count(2) is insufficient');
+  await wire(lab, 'cp-2').upgrade(stock('v1.12.7'), { force: true });
+  await lab.untilBooted('cp-2', 2);
+  expect(lab.node('cp-2').talos).toBe('v1.12.7');
 });

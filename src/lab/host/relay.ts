@@ -14,7 +14,7 @@ interface Link {
   isSilent: boolean;
 }
 
-/** A TCP listener in front of real servers, so that the lab can refuse, cut or swallow connections as a network does. */
+/** A TCP listener in front of real servers, with which the lab refuses, cuts or swallows connections. */
 export class Relay {
   readonly #links = new Set<Link>();
   #listener: Server | undefined;

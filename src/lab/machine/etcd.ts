@@ -1,10 +1,11 @@
 import { join } from 'node:path';
 import { z } from 'zod';
-import { inBackground, scope, sleep, within } from '../changes.js';
+import { inBackground, messageOf, scope, sleep, within } from '../changes.js';
 import type { Process } from '../host/processes.js';
 import type { Machine } from './machine.js';
 
 const PROBE_MS = 25;
+const REMOVAL_RETRY_MS = 250;
 const PROBE_LIMIT_MS = 1000;
 
 // The JSON gateway writes 64-bit numbers as strings, and leaves out zeros.
@@ -92,7 +93,16 @@ export class EtcdMember {
   }
 
   async removeMember(id: bigint, signal: AbortSignal): Promise<void> {
-    await this.#post('cluster/member/remove', { ID: String(id) }, signal);
+    for (;;) {
+      try {
+        await this.#post('cluster/member/remove', { ID: String(id) }, signal);
+        return;
+      } catch (error) {
+        // etcd changes its membership only once the other members have been connected for five seconds.
+        if (!messageOf(error).includes('unhealthy cluster')) throw error;
+        await sleep(REMOVAL_RETRY_MS, signal);
+      }
+    }
   }
 
   async snapshot(signal: AbortSignal): Promise<Buffer> {

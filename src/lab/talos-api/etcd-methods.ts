@@ -34,7 +34,8 @@ async function checkMembers({ machine: { cluster }, signal }: Call): Promise<voi
   }
   for (const { etcd } of cluster.controlPlanes) {
     await within(QUORUM_READ_LIMIT_MS, signal, async (limit) => etcd?.quorumRead(limit)).catch(() => {
-      const sick = `etcd member ${etcd?.id?.toString(16)} is not healthy; all members must be healthy to perform an upgrade`;
+      const id = etcd?.id?.toString(16);
+      const sick = `etcd member ${id} is not healthy; all members must be healthy to perform an upgrade`;
       throw new RpcError(status.DEADLINE_EXCEEDED, `${prefix}: ${sick}: context deadline exceeded`);
     });
   }

@@ -1,0 +1,128 @@
+import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
+import { NODE_REMOVED, Trouble } from '../../src/domain/finding.js';
+import { type HopBench, ONCE, startHopBench } from '../support/hop.js';
+import { eventually, nodes } from '../support/lab.js';
+
+const DONE = { kind: 'done', value: null };
+const BROKEN = 'v1.33.99';
+
+let bench: HopBench;
+
+beforeAll(async () => {
+  bench = await startHopBench({
+    nodes: nodes(1, 3),
+    missingImages: [`registry.k8s.io/kube-apiserver:${BROKEN}`, `ghcr.io/siderolabs/kubelet:${BROKEN}`],
+  });
+});
+afterAll(() => bench.close());
+
+function step(node, component, version = 'v1.34.3') {
+  const registry = component === 'kubelet' ? 'ghcr.io/siderolabs' : 'registry.k8s.io';
+  return { node: bench.ref(node), component, image: `${registry}/${component}:${version}` };
+}
+
+const applies = () => bench.lab.countCalls({ method: 'ApplyConfiguration' });
+const unmet = (text) => ({ kind: 'waiting', findings: [{ message: expect.stringContaining(text) }] });
+
+/** The first outcome whose cause holds `text`. */
+function untilUnmet(input, text) {
+  return eventually(text, async () => {
+    const outcome = await bench.act('updateComponent', input, ONCE);
+    return outcome.findings?.[0].message.includes(text) && outcome;
+  });
+}
+
+it('changes nothing for a run that has lost the lock', async () => {
+  await expect(bench.act('updateComponent', step('w-1', 'kubelet', 'v1.33.5'), { run: 'run-2' })).rejects.toMatchObject(
+    { type: 'LockLost' },
+  );
+  expect(applies()).toBe(0);
+});
+
+describe('the only API server', () => {
+  it('that never starts has a remedy that works with the API down, and is then left restored', async () => {
+    const broken = { ...step('cp-1', 'kube-apiserver', BROKEN), previous: 'v1.33.4', applied: true };
+    expect(await bench.act('applyComponent', broken)).toEqual(DONE);
+    const { findings } = await untilUnmet(broken, 'the Kubernetes API does not answer');
+
+    const [, ...words] = findings[0].remedy.replaceAll("'", '').split(' ');
+    await bench.lab.talosctl('cp-1', ...words.slice(2));
+    const sent = applies();
+
+    expect(await bench.act('updateComponent', step('cp-1', 'kube-apiserver', 'v1.33.4'))).toEqual(DONE);
+    expect(await bench.act('updateComponent', broken)).toMatchObject({
+      kind: 'blocked',
+      findings: [{ reason: 'ConfigReverted' }],
+    });
+    expect(applies()).toBe(sent);
+  });
+
+  it('is done only when the new one serves, though its pod is Ready before that', async () => {
+    expect(await bench.act('updateComponent', step('cp-1', 'kube-apiserver'))).toEqual(DONE);
+    const at = bench.ref('cp-1').address;
+    expect(await bench.cluster.kubernetes.json('GET', '/version', { at })).toMatchObject({ gitVersion: 'v1.34.3' });
+  });
+
+  it('whose /readyz cannot be reached must have been Ready for a while without a restart', async () => {
+    const { transport } = bench.cluster.kubernetes;
+    const fetch = transport.fetch.bind(transport);
+    const firewall = new Trouble('transient', { reason: 'Unreachable', message: 'timed out' });
+    vi.spyOn(transport, 'fetch').mockImplementation((request) =>
+      request.at ? Promise.reject(firewall) : fetch(request),
+    );
+    onTestFinished(() => void vi.restoreAllMocks());
+
+    async function lookWith(startedSecondsAgo) {
+      const ago = (seconds) => new Date(Date.now() - seconds * 1000).toISOString();
+      const patch = [
+        { op: 'replace', path: '/status/containerStatuses/0/state/running/startedAt', value: ago(startedSecondsAgo) },
+        {
+          op: 'replace',
+          path: '/status/conditions',
+          value: [{ type: 'Ready', status: 'True', lastTransitionTime: ago(600) }],
+        },
+      ];
+      const pod = ['--namespace=kube-system', 'pod/kube-apiserver-cp-1', '--subresource=status'];
+      await bench.lab.kubectl('patch', ...pod, '--type=json', '--patch', JSON.stringify(patch));
+      return bench.act('updateComponent', step('cp-1', 'kube-apiserver'), ONCE);
+    }
+    expect(await lookWith(0)).toMatchObject(unmet('without a restart'));
+    expect(await lookWith(600)).toEqual(DONE);
+  });
+});
+
+it.each(['kube-controller-manager', 'kube-scheduler'])('waits for the new pod of %s', async (component) => {
+  const input = step('cp-1', component);
+  expect(await bench.act('updateComponent', input)).toEqual(DONE);
+  const pod = await bench.lab.get('--namespace=kube-system', `pod/${component}-cp-1`);
+  expect(pod.status.containerStatuses).toMatchObject([{ image: input.image, ready: true }]);
+});
+
+it('only sets the image of kube-proxy, whose DaemonSet waits for the manifest sync', async () => {
+  const input = step('cp-1', 'kube-proxy');
+  expect(await bench.act('updateComponent', input, ONCE)).toEqual(DONE);
+  expect(await bench.lab.machineConfig('cp-1')).toContain(input.image);
+});
+
+describe('a kubelet', () => {
+  it('is applied once when the reply is lost, and done when its Node reports the version', async () => {
+    const sent = applies();
+    bench.lab.intercept({ method: 'ApplyConfiguration', times: 1, after: () => 'drop' });
+
+    expect(await bench.act('updateComponent', step('w-1', 'kubelet'))).toEqual(DONE);
+    expect((await bench.lab.get('node/w-1')).status.nodeInfo.kubeletVersion).toBe('v1.34.3');
+    expect(applies()).toBe(sent + 1);
+  });
+
+  it('that does not start is not done, although its config already has the image', async () => {
+    const input = step('w-2', 'kubelet', BROKEN);
+    await bench.act('applyComponent', input);
+    expect(await bench.act('updateComponent', input, ONCE)).toMatchObject(unmet('its Node still reports v1.33.4'));
+  });
+
+  it('whose node has left is reported as removed', async () => {
+    const input = step('w-3', 'kubelet');
+    await bench.lab.removeNode('w-3');
+    expect(await bench.act('updateComponent', input)).toMatchObject({ findings: [{ reason: NODE_REMOVED }] });
+  });
+});

@@ -1,25 +1,51 @@
-import { isAlias, isMap, isNode, isScalar, type Pair, Scalar, type YAMLMap } from 'yaml';
+import { type Document, isAlias, isMap, isNode, isPair, isScalar, isSeq, type Pair, Scalar, type YAMLMap } from 'yaml';
 
 export type Path = readonly [string, ...string[]];
 
 /**
- * Sets the string at `path` under `map` by editing the text that `map` was parsed from, since printing a parsed
- * document again would lose its author's layout. Gives undefined where the path leads through something that is not a
- * mapping. It looks no further than the path, so the caller must check what the new text means.
+ * Sets the string at `path` by editing the text that `document` was parsed from, since printing a parsed document
+ * again would lose its author's layout. Gives undefined where the path leads through something that is not a mapping.
+ * It looks no further than the path, so the caller must check what the new text means.
  */
-export function spliceScalar(text: string, map: YAMLMap, path: Path, value: string): string | undefined {
+export function spliceScalar(
+  text: string,
+  document: Document,
+  path: Path,
+  value: string,
+  map: unknown = document.contents,
+): string | undefined {
+  if (!isMap(map)) return undefined;
   const [key, next, ...rest] = path;
-  const pair = map.items.find((item) => isScalar(item.key) && item.key.value === key);
+  const pair = map.items.find((item) => hasKey(item, key));
   if (!pair) return map.flow ? addToFlow(text, map, path, value) : addToBlock(text, map, path, value);
   if (next === undefined) return replaceValue(text, pair, restyle(text, pair.value, value, map.flow));
 
   const below: Path = [next, ...rest];
-  if (isMap(pair.value)) return spliceScalar(text, pair.value, below, value);
-  // Other keys share what an alias names, so it is merged in rather than edited.
-  if (isAlias(pair.value)) return replaceValue(text, pair, `{<<: *${pair.value.source} , ${flowEntry(below, value)}}`);
-  if (isNode(pair.value) && !(isScalar(pair.value) && pair.value.value === null)) return undefined;
+  const section = isAlias(pair.value) ? pair.value.resolve(document) : pair.value;
+  if (isAlias(pair.value) && isMap(section)) {
+    // Other keys share what an alias names, and Talos rejects merge keys, so the alias is spelled out.
+    const kept = section.items.filter((item) => !hasKey(item, next)).map(flowOf);
+    return replaceValue(text, pair, `{${[flowEntry(below, value), ...kept].join(', ')}}`);
+  }
+  if (isNode(section) && !(isScalar(section) && section.value === null)) {
+    return spliceScalar(text, document, below, value, section);
+  }
   if (!map.flow && isBlank(pair.value)) return addBelow(text, pair, below, value);
   return replaceValue(text, pair, `{${flowEntry(below, value)}}`);
+}
+
+function hasKey({ key }: Pair, name: string): boolean {
+  return isScalar(key) && key.value === name;
+}
+
+/** A node on one line. A number keeps its spelling, since Talos may read it as a string. */
+function flowOf(node: unknown): string {
+  if (isPair(node)) return `${flowOf(node.key)}: ${flowOf(node.value)}`;
+  if (isMap(node)) return `{${node.items.map(flowOf).join(', ')}}`;
+  if (isSeq(node)) return `[${node.items.map(flowOf).join(', ')}]`;
+  if (isAlias(node)) return `*${node.source} `;
+  if (!isScalar(node)) return 'null';
+  return typeof node.value === 'string' ? JSON.stringify(node.value) : node.source || 'null';
 }
 
 function replaceValue(text: string, pair: Pair, source: string): string {

@@ -91,7 +91,7 @@ export function setImage(config: string, key: ImageKey, image: string): string {
   const { document, path, data } = locate(documents, key);
   if (valueAt(data, path) === image) return config;
 
-  const edited = isMap(document.contents) ? spliceScalar(config, document.contents, path, image) : undefined;
+  const edited = spliceScalar(config, document, path, image);
   const after = parse(edited ?? '');
   const result = after[documents.indexOf(document)];
   const isExact =
@@ -103,7 +103,7 @@ export function setImage(config: string, key: ImageKey, image: string): string {
     reason: 'ConfigNotEditable',
     message:
       `The machine config's ${path.join('.')} cannot be set without changing something else: ` +
-      'it or its section is shared through a YAML anchor, or the section is not a mapping.',
+      'it or its section has a YAML anchor that other keys use, or the section is not a mapping.',
   });
 }
 

@@ -86,7 +86,7 @@ export function describeRejection({ kind }: ObjectId, { code, reason, message, c
     kind === 'Secret'
       ? causes.map(({ field }) => field)
       : causes.map((cause) => `${cause.field}: ${withoutValues(cause.message)}`);
-  const fallback = kind === 'Secret' ? '' : message.slice(0, 300);
+  const fallback = kind === 'Secret' ? '' : message.replace(/, got .*/s, '').slice(0, 300);
   return [`${code} ${reason}`.trim(), some(details.filter(Boolean), 3) || fallback].filter(Boolean).join(', ');
 }
 

@@ -194,8 +194,10 @@ export async function readObject(kubernetes: Kubernetes, path: string): Promise<
 
 /** Deletes the very object that was read, and not one that has taken its name since. */
 export async function deleteObject(kubernetes: Kubernetes, path: string, { metadata }: KubeObject): Promise<void> {
-  const body = { preconditions: { uid: metadata.uid }, propagationPolicy: 'Background' };
-  await unlessAbsent(kubernetes.json('DELETE', path, { body }));
+  const body = JSON.stringify({ preconditions: { uid: metadata.uid }, propagationPolicy: 'Background' });
+  // Node sends no length with a DELETE by itself, and the API server would then not see the precondition.
+  const headers = { 'content-type': 'application/json', 'content-length': `${Buffer.byteLength(body)}` };
+  await unlessAbsent(kubernetes.transport.fetch({ method: 'DELETE', path, headers, body }));
 }
 
 /** Only a 422 says that the write itself is at fault. A 403, a timeout or a 5xx never leads to a stronger remedy. */
@@ -207,7 +209,9 @@ function orInvalid(write: Promise<KubeObject>): Promise<KubeObject | KubernetesE
 }
 
 function isRejection(error: unknown): error is KubernetesError {
-  return error instanceof KubernetesError && error.severity !== 'transient';
+  if (!(error instanceof KubernetesError)) return false;
+  // A value of the wrong type is a 500 under server-side apply.
+  return error.severity !== 'transient' || error.status.message.includes('failed to create typed patch object');
 }
 
 function rejectionOf({ code, status: { reason, message, details } }: KubernetesError): Rejection {

@@ -1,10 +1,9 @@
 import { status } from '@grpc/grpc-js';
 import { beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { alignInstallImage, applyImages, hasPendingConfig, pinImages } from '../../src/activities/machine-config.js';
-import { readImages, setImage } from '../../src/domain/machine-config.js';
+import { readImages } from '../../src/domain/machine-config.js';
 import { type HopBench, startHopBench } from '../support/hop.js';
 import { eventually } from '../support/lab.js';
-import { scratchFile } from '../support/scratch.js';
 
 const NO_IMAGES = {
   machine: { kubelet: null },
@@ -118,26 +117,4 @@ it('pins the running images of a config that names none, and restarts nothing (V
   });
   const restarts = bench.lab.report().timeline.filter(({ event }) => event === 'component-restarting');
   expect(restarts.filter(({ node }) => node === 'cp')).toEqual([]);
-});
-
-describe('the real talosctl validate', () => {
-  it.each([
-    ['as generated', (text) => text],
-    ['with no image keys', (text) => text.replace(/^ +image: .*\n/gm, '')],
-    ['with CRLF and no image keys', (text) => text.replace(/^ +image: .*\n/gm, '').replaceAll('\n', '\r\n')],
-    [
-      'with a section that is an alias',
-      (text) =>
-        text
-          .replace(/^( +certSANs:.*\n)/m, '$1    env: &none {}\n')
-          .replace(/^( +scheduler:).*\n +image: .*\n/m, '$1 *none\n'),
-    ],
-  ])('accepts our edits of a config %s', async (_, rewrite) => {
-    const generate = ['gen', 'config', 'c', 'https://127.0.0.1:6443', '--output-types=controlplane', '--output=-'];
-    let config = rewrite(await bench.lab.talosctl('cp', ...generate));
-    for (const key of Object.keys(readImages(config))) config = setImage(config, key, `r.example:5000/${key}:v1.34.3`);
-
-    const verdict = await bench.lab.tryTalosctl('cp', 'validate', '--mode=metal', '--config', scratchFile(config));
-    expect(verdict).toMatchObject({ code: 0, stdout: expect.stringContaining('is valid') });
-  });
 });

@@ -85,16 +85,11 @@ describe('setImage', () => {
     ['an empty parent', 'machine:\n  kubelet: {[→"image": "NEW"]}\n'],
     ['a flow key with no value', 'machine: {kubelet[→: {"image": "NEW"}], type: worker}\n'],
     ['JSON', '{"machine":{[→"kubelet": {"image": "NEW"}, ]"type":"worker"}}'],
-    ['a parent that is an alias', 'machine:\n  env: &e {}\n  kubelet: [*e→{<<: *e , "image": "NEW"}]\n'],
-    ['a merged image', 'machine:\n  install: &e {image: a/b}\n  kubelet:\n[→    image: NEW\n]    <<: *e\n'],
+    ['an aliased parent', 'machine:\n  env: &e\n    v: 1.30\n  kubelet: [*e→{"image": "NEW", "v": 1.30}]\n'],
+    ['a shared sibling', 'machine:\n  env: &e {v: 1}\n  kubelet:\n[→    image: NEW\n]    extraArgs: *e\n'],
   ])('keeps the layout around %s', (_, story) => {
     const side = (group: string) => story.replace(/\[([^[\]]*)→([^\]]*)\]/, group).replace('NEW', NEW);
     expect(setImage(side('$1'), 'kubelet', NEW)).toBe(side('$2'));
-  });
-
-  it('edits a shared section whose other user has an image of its own', () => {
-    const config = 'cluster:\n  controllerManager: &c\n    image: a/b\n  scheduler:\n    <<: *c\n    image: c/d\n';
-    expect(setImage(config, 'kube-controller-manager', NEW)).toBe(config.replace('a/b', NEW));
   });
 
   it.each([

@@ -58,8 +58,9 @@ await Promise.all([client.close(), connection.close()]);
 it("type-checks and runs in a worker of the user's own, which bundles the workflows itself", async () => {
   writeFileSync(join(project, 'workflows.mts'), OWN_WORKFLOWS);
   writeFileSync(join(project, 'worker.mts'), OWN_WORKER);
-  const flags = ['--strict', '--skipLibCheck', '--module=nodenext', '--target=es2023', '--types=node'];
-  await run(join(ROOT, 'node_modules/.bin/tsc'), [...flags, 'worker.mts', 'workflows.mts'], { cwd: project });
+  const flags = ['--strict', '--skipLibCheck', '--module', 'nodenext', '--target', 'es2023', '--types', 'node'];
+  const tsc = run(join(ROOT, 'node_modules/.bin/tsc'), [...flags, 'worker.mts', 'workflows.mts'], { cwd: project });
+  expect(await tsc.catch((failure) => failure)).toMatchObject({ stdout: '', stderr: '' });
 
   await using temporal = await startTemporal();
   const env = { HOME: project, TEMPORAL_ADDRESS: temporal.address };

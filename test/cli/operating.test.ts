@@ -12,7 +12,8 @@ let env: Record<string, string>;
 beforeAll(async () => {
   [lab, temporal] = await Promise.all([
     startTestLab({ nodes: [...nodes(1), { name: 'w-1', role: 'worker', fault: 'rollback' }] }),
-    startTemporal(),
+    // So low that the run continues as new while it is being followed.
+    startTemporal({ dynamicConfig: { 'limit.historyCount.suggestContinueAsNew': 100 } }),
   ]);
   env = { TALOSCONFIG: lab.talosconfig, TEMPORAL_ADDRESS: temporal.address };
 });
@@ -81,6 +82,7 @@ describe('one upgrade, as its operator sees it', { timeout: 120_000 }, () => {
     expect((await run('retry lab w-1 --reason fixed')).code).toBe(0);
     expect(await watch.exited).toMatchObject(saying(0, /w-1: done.*lab: upgraded/s));
     expect(lab.report().violations).toEqual([]);
+    expect((await temporal.client.workflow.count("ExecutionStatus = 'ContinuedAsNew'")).count).toBeGreaterThan(0);
   });
 
   it('clears a lock that someone else left, and exits with 1 when aborted', async () => {

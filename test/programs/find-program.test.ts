@@ -1,14 +1,14 @@
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
-import { mkdir, mkdtemp, readdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { mkdir, readdir, readFile, writeFile } from 'node:fs/promises';
 import { createServer } from 'node:http';
-import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
 import { CATALOG } from '../../src/programs/catalog.js';
 import { findProgram, type ProgramName } from '../../src/programs/index.js';
 import { run } from '../../src/programs/path.js';
 import { portOf } from '../../src/worker/ports.js';
+import { scratchDirectory } from '../support/scratch.js';
 
 const script = (output: string) => `#!/bin/sh\necho '${output}'\n`;
 const sha256 = (content: string | Buffer) => createHash('sha256').update(content).digest('hex');
@@ -18,7 +18,7 @@ const releaseOf = (name: ProgramName) =>
 
 /** An empty PATH, an empty cache, and a local server in place of the makers' sites. */
 async function bareMachine() {
-  const root = await mkdtemp(join(tmpdir(), 'belay-programs-'));
+  const root = scratchDirectory();
   const [bin, cache] = [join(root, 'bin'), join(root, 'cache')];
   await mkdir(bin);
   const published = new Map<string, string | Buffer>();
@@ -29,10 +29,7 @@ async function bareMachine() {
     response.writeHead(content ? 200 : 404).end(content);
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  onTestFinished(async () => {
-    server.close();
-    await rm(root, { recursive: true });
-  });
+  onTestFinished(() => void server.close());
   const env = { PATH: bin, BELAY_CACHE_DIR: cache, BELAY_DOWNLOAD_MIRROR: `http://127.0.0.1:${portOf(server)}` };
   return {
     root,

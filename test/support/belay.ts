@@ -15,6 +15,8 @@ export interface ProcessOptions {
 export type Running = ReturnType<typeof start>;
 export type Finished = Awaited<Running['exited']>;
 
+// Built on import, so that the time is not taken from the first test.
+const main = await built('cli/main.js');
 const home = mkdtempSync(join(tmpdir(), 'belay-home-'));
 const running = new Set<Running>();
 
@@ -81,7 +83,7 @@ function start(program: string, args: string[], { env, input }: ProcessOptions) 
 
 /** Starts the built `belay`. Whatever still runs when the test file ends is killed. */
 export async function startBelay(args: string[], options: ProcessOptions = {}): Promise<Running> {
-  return start(process.execPath, [await built('cli/main.js'), ...args], options);
+  return start(process.execPath, [main, ...args], options);
 }
 
 /** Runs the built `belay` to its end. A non-zero exit is a result, not an error. */

@@ -54,7 +54,8 @@ export async function unlessAbsent<T>(request: Promise<T>): Promise<T | undefine
 }
 
 /** The API server reports these as 500, though no retry can cure them. */
-const PERMANENT_500 = /more than one PodDisruptionBudget|field not declared in schema/i;
+const PERMANENT_500 =
+  /more than one PodDisruptionBudget|field not declared in schema|failed to create typed patch object/i;
 
 function severityOf(code: number, message: string): Severity {
   if (code >= 500) return PERMANENT_500.test(message) ? 'needs-person' : 'transient';

@@ -121,7 +121,7 @@ it('takes the extra boot of a staged upgrade for what it is', async () => {
 it('rolls a node for a new schematic alone, and brings its install image in step', async () => {
   const schematic = 'b'.repeat(64);
   const request = await addGuest(site, 'gpu', { schematic: 'a'.repeat(64), secureBoot: true });
-  expect(await site.upgrade(request({ talos: { version: 'v1.13.9', schematic } }))).toBe('upgraded');
+  expect(await site.upgrade(request({ talos: { version: 'v1.13.9', schematic } }))).toBe('partial');
 
   const image = `factory.talos.dev/metal-installer-secureboot/${schematic}:v1.13.9`;
   expect(site.lab.node('gpu')).toMatchObject({ image, installs: 1 });

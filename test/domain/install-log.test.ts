@@ -1,0 +1,42 @@
+import { describe, expect, it } from 'vitest';
+import { judgeInstallLog } from '../../src/domain/install-log.js';
+
+const IMAGE = 'factory.talos.dev/metal-installer/abc:v1.13.9';
+const SENT_AT = Date.parse('2026-03-01T12:00:00Z');
+const at = (time: string, text: string) => `2026/03/01 ${time}.000000 ${text}`;
+const BOOT = at('08:00:00', 'task loadConfig (1/1): starting');
+
+describe.each([
+  {
+    talos: '1.13',
+    start: (image: string) => `starting upgrade: installer_image=${image}, disk=/dev/sda`,
+    completed: 'upgrade completed successfully: exit_code=0',
+    failed: 'upgrade failed: exit_code=1',
+  },
+  {
+    talos: '1.14',
+    start: (image: string) => `starting upgrade {"installer_image": "${image}", "disk": "/dev/sda"}`,
+    completed: 'upgrade completed {"exit_code": 0}',
+    failed: 'upgrade failed {"exit_code": 7}',
+  },
+])('the log of Talos $talos', ({ start, completed, failed }) => {
+  const ours = at('12:00:01', start(IMAGE));
+  const output = at('12:00:02', 'upgrade progress {"message": "upgrade completed"}');
+  it.each([
+    ['has our start and its end', [BOOT, ours, at('12:00:30', completed)], 'installed'],
+    ['has our start and a failure', [BOOT, ours, at('12:00:30', failed)], 'failed'],
+    ['has our start and no end', [BOOT, ours], 'unknown'],
+    ["has an end only in the installer's output", [BOOT, ours, output], 'unknown'],
+    ['has no start, and reaches back to the claim', [BOOT], 'not-sent'],
+    ['has no start, and begins after the claim', [at('12:05:00', 'service[etcd]: healthy')], 'unknown'],
+    ['is empty', [], 'unknown'],
+    ['has only a failure from long before', [BOOT, at('11:00:00', start(IMAGE)), at('11:00:09', failed)], 'not-sent'],
+    [
+      'has an install of another image',
+      [BOOT, at('12:00:01', start(`${IMAGE}0`)), at('12:00:30', completed)],
+      'unknown',
+    ],
+  ])('%s', (_, lines, verdict) => {
+    expect(judgeInstallLog(lines.join('\n'), IMAGE, SENT_AT)).toBe(verdict);
+  });
+});

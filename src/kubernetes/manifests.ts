@@ -194,10 +194,8 @@ export async function readObject(kubernetes: Kubernetes, path: string): Promise<
 
 /** Deletes the very object that was read, and not one that has taken its name since. */
 export async function deleteObject(kubernetes: Kubernetes, path: string, { metadata }: KubeObject): Promise<void> {
-  const body = JSON.stringify({ preconditions: { uid: metadata.uid }, propagationPolicy: 'Background' });
-  // Node sends no length with a DELETE by itself, and the API server would then not see the precondition.
-  const headers = { 'content-type': 'application/json', 'content-length': `${Buffer.byteLength(body)}` };
-  await unlessAbsent(kubernetes.transport.fetch({ method: 'DELETE', path, headers, body }));
+  const body = { preconditions: { uid: metadata.uid }, propagationPolicy: 'Background' };
+  await unlessAbsent(kubernetes.json('DELETE', path, { body }));
 }
 
 /** Only a 422 says that the write itself is at fault. A 403, a timeout or a 5xx never leads to a stronger remedy. */

@@ -23,7 +23,7 @@ beforeAll(async () => {
       { name: 'newest', role: 'worker', talos: 'v1.14.0' },
     ],
   });
-  return bench.close;
+  return () => bench.close();
 });
 
 const machine = (name) => bench.cluster.machine(bench.ref(name));

@@ -13,7 +13,7 @@ let bench: HopBench;
 
 beforeAll(async () => {
   bench = await startHopBench({ talos: 'v1.13.9' });
-  return bench.close;
+  return () => bench.close();
 });
 
 function sync(options = {}, call = {}, version = 'v1.33.4') {

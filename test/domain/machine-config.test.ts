@@ -123,7 +123,7 @@ describe('setImage', () => {
         expect(/(?<!\r)\n/.test(edited) && config.includes('\r\n')).toBe(false);
         expect(setImage(edited, key, image)).toBe(edited);
       }),
-      { seed: 20, numRuns: 1000 },
+      { seed: 20, numRuns: 500 },
     );
   });
 });

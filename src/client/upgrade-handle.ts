@@ -8,6 +8,7 @@ import {
 } from '@temporalio/client';
 import { PROGRESS_QUERY, type SignalInput, type SignalName, workflowIdOf } from '../domain/contract.js';
 import type { Progress } from '../domain/progress.js';
+import { abortable } from './abortable.js';
 import { isOutage } from './connection.js';
 import { NoSuchRunError } from './errors.js';
 import { type RunStatus, statusFromFailure, statusFromMemo } from './run-status.js';
@@ -88,7 +89,7 @@ export class UpgradeHandle {
       const before = last?.progress;
       const look = () => this.#look(last?.runId ?? this.runId, last !== undefined && !last.stale);
       try {
-        last = await (signal ? this.client.withAbortSignal(signal, look) : look());
+        last = await abortable(this.client, signal, look);
       } catch (error) {
         signal?.throwIfAborted();
         if (!last || !isOutage(error)) throw error;

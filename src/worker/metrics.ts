@@ -1,5 +1,6 @@
 import pMap from 'p-map';
 import { Gauge, Registry } from 'prom-client';
+import { abortable } from '../client/abortable.js';
 import type { BelayClient, Progress, RunState, RunStatus } from '../client/index.js';
 
 /** Under Prometheus' default scrape timeout of 10 seconds. */
@@ -35,10 +36,10 @@ export async function scrapeRuns(client: BelayClient): Promise<string> {
 
 async function readOpenRuns(client: BelayClient): Promise<{ progress: Progress; isDetailed: boolean }[]> {
   const timeout = AbortSignal.timeout(SCRAPE_TIMEOUT_MS);
-  const inTime = <T>(call: () => Promise<T>) => client.temporal.withAbortSignal(timeout, call);
+  const inTime = <T>(call: () => Promise<T>) => abortable(client.temporal, timeout, call);
   const detail = async (listed: RunStatus) => {
     const read = () => client.upgradeOf(listed.progress.cluster).status();
-    const status = timeout.aborted ? undefined : await inTime(read).catch(() => undefined);
+    const status = await inTime(read).catch(() => undefined);
     return { progress: (status ?? listed).progress, isDetailed: status !== undefined && !status.stale };
   };
   const runs = await inTime(() => client.list({ openOnly: true, taskQueue: client.taskQueue }));

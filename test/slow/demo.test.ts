@@ -4,7 +4,7 @@ import { faultsIn } from '../../src/cli/commands/demo-action.js';
 import { belay, startBelay } from '../support/belay.js';
 
 it('upgrades a simulated cluster, keeps it up if asked, and leaves nothing behind', async () => {
-  const demo = await startBelay(['demo', '--keep']);
+  const demo = await startBelay(['demo', '--keep'], { env: { NODE_OPTIONS: '--trace-warnings' } });
   const [, webUi = '', dir = ''] = await demo.printed(/Web UI \((\S+)\) stay up.*lab report --dir (\S+)\n/s);
   expect(demo.log()).toMatch(/machines are simulated.*lab: upgraded.*no violation/s);
   expect((await fetch(webUi)).status).toBe(200);
@@ -19,7 +19,10 @@ it('upgrades a simulated cluster, keeps it up if asked, and leaves nothing behin
     expect.stringContaining('boots: 2'),
   ]);
 
-  expect((await demo.stop('SIGINT')).code).toBe(0);
+  const { code, stderr } = await demo.stop('SIGINT');
+  expect(code).toBe(0);
+  // Stray output would tear the live view.
+  expect(stderr).not.toMatch(/\(node:\d+\)/);
   expect(existsSync(dir)).toBe(false);
   await expect(fetch(webUi)).rejects.toThrow('fetch failed');
 }, 480_000);

@@ -1,3 +1,4 @@
+import { abortable } from '../../client/abortable.js';
 import type { OperatorSignal, RunStatus, SignalInput } from '../../client/index.js';
 import type { OutputOptions, TemporalOptions } from '../options.js';
 import { printJson } from '../render/run-view.js';
@@ -14,7 +15,7 @@ const GLANCE_MS = 1000;
 export async function send(name: OperatorSignal, cluster: string, input: SignalInput, options: SignalOptions) {
   await using client = await connect(options);
   const upgrade = client.upgradeOf(cluster);
-  const glance = client.temporal.withAbortSignal(AbortSignal.timeout(GLANCE_MS), () => upgrade.status());
+  const glance = abortable(client.temporal, AbortSignal.timeout(GLANCE_MS), () => upgrade.status());
   const known = new Set(ignoredIn(await glance.catch(() => undefined)).map(({ message }) => message));
   await upgrade.signal(name, input);
 

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { abortable } from '../../client/abortable.js';
 import { isOutage } from '../../client/connection.js';
 import type { BelayClient, RunStatus, UpgradeHandle } from '../../client/index.js';
 import { hasPollers, noWorker } from '../../client/task-queue.js';
@@ -76,7 +77,7 @@ async function watchAll(client: BelayClient, first: RunStatus[], stream: NodeJS.
     printed = summary;
     await sleep(LIST_INTERVAL_MS);
     try {
-      runs = await client.temporal.withAbortSignal(signal, () => client.list());
+      runs = await abortable(client.temporal, signal, () => client.list());
     } catch (error) {
       if (!signal.aborted && !isOutage(error)) throw error;
     }

@@ -6,6 +6,7 @@ import { claimActivities } from './claims.js';
 import { Clusters } from './clusters.js';
 import { componentActivities } from './components.js';
 import { drainActivities } from './drain.js';
+import { fleetActivities } from './fleet.js';
 import { healthActivities } from './health.js';
 import { hookActivities } from './hooks.js';
 import { installActivities } from './install.js';
@@ -39,6 +40,7 @@ export function createActivities(settings: ActivitySettings, clusters = new Clus
     ...silenceActivities(settings),
     ...notifyActivities(settings),
     ...snapshotActivities(clusters, settings),
+    ...fleetActivities(),
   };
 }
 

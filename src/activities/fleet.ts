@@ -1,0 +1,134 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Context } from '@temporalio/activity';
+import {
+  ApplicationFailure,
+  CancelledFailure,
+  WorkflowContinuedAsNewError,
+  WorkflowFailedError,
+  WorkflowNotFoundError,
+} from '@temporalio/client';
+import { PROGRESS_QUERY, workflowIdOf } from '../domain/contract.js';
+import { type Finding, messageOf } from '../domain/finding.js';
+import { type ClusterStep, type Fleet, fleetIdOf } from '../domain/fleet.js';
+import { parseFleet } from '../domain/fleet-schema.js';
+import { digest } from '../domain/outcome.js';
+import type { Target } from '../domain/plan.js';
+import type { FailureType, Progress } from '../domain/progress.js';
+import { isMapping } from '../domain/request.js';
+import { abridge, describeProblem } from '../domain/request-problems.js';
+import { heartbeating } from './activity.js';
+
+/** What one look at a cluster's run found. */
+export interface Sighting {
+  /** The run that was looked at, or its latest continuation. Absent when Temporal knows no such run. */
+  runId?: string;
+  step: ClusterStep;
+  ended: boolean;
+  /** What the run waits for, or why it failed. */
+  causes: Finding[];
+  /** The versions that a run ended well at. */
+  reached?: Target;
+}
+
+export interface Watch {
+  cluster: string;
+  /** Default: the cluster's latest run. */
+  runId?: string;
+  /** What the workflow already shows, with the `digest` of the causes. Without it, look once. */
+  known?: { step: ClusterStep; causes: string };
+}
+
+const HOLD_MS = 60 * 60_000;
+const QUERY_TIMEOUT_MS = 5_000;
+const MOST_CAUSES = 3;
+const MOST_CHARACTERS = 1_000;
+const HELD_UP = ['waiting', 'paused', 'blocked', 'aborting'] as const;
+
+export function fleetActivities() {
+  return {
+    readFleet: async ({ name, input }: { name: string; input: unknown }) => readFleet(name, input),
+
+    /** Returns when the run has ended, or stands otherwise than is known. */
+    watchClusterRun: ({ cluster, runId, known }: Watch) =>
+      heartbeating(async (signal): Promise<Sighting> => {
+        const began = Date.now();
+        for (let seen = await look(cluster, runId); ; seen = await look(cluster, seen.runId)) {
+          const waited = Date.now() - began;
+          const isNews = seen.ended || seen.step !== known?.step || digest(seen.causes) !== known.causes;
+          if (isNews || waited >= HOLD_MS) return seen;
+          await sleep(Math.min(Math.max(waited / 25, 100), 1_000), undefined, { signal });
+        }
+      }),
+
+    /** A cancel request acts as `abort` and is safe to repeat, where a second `abort` would give up on a node. */
+    async abortClusterRun({ cluster, firstRunId }: { cluster: string; firstRunId: string }): Promise<void> {
+      const { workflow } = Context.current().client;
+      try {
+        await workflow.getHandle(workflowIdOf(cluster), undefined, { firstExecutionRunId: firstRunId }).cancel();
+      } catch (error) {
+        if (!(error instanceof WorkflowNotFoundError)) throw error;
+      }
+    },
+  };
+}
+
+function readFleet(name: string, input: unknown): Fleet | { problems: Finding[] } {
+  const parsed = parseFleet(isMapping(input) ? { name, ...input } : input);
+  if (!parsed.ok) {
+    const messages = abridge(parsed.problems.map(describeProblem));
+    return { problems: messages.map((message) => ({ reason: 'InvalidFleet', message })) };
+  }
+  if (parsed.fleet.name === name) return parsed.fleet;
+  const message = `The workflow ID must be ${fleetIdOf(parsed.fleet.name)}, not ${fleetIdOf(name)}.`;
+  return { problems: [{ reason: 'WrongWorkflowId', message }] };
+}
+
+function handleOf(cluster: string, runId: string | undefined) {
+  const { workflow } = Context.current().client;
+  return workflow.getHandle<() => Promise<Progress>>(workflowIdOf(cluster), runId, { followRuns: false });
+}
+
+/** The memo says how a run stands at no cost to its worker, so only a run that is held up is queried. */
+async function look(cluster: string, wanted: string | undefined): Promise<Sighting> {
+  try {
+    const { runId, status, memo } = await handleOf(cluster, wanted).describe();
+    if (status.name !== 'RUNNING') return await endingOf(cluster, runId);
+    const step = HELD_UP.find((state) => state === memo?.state) ?? 'running';
+    const causes = step === 'waiting' || step === 'blocked' ? await causesOf(cluster, runId) : [];
+    return { runId, step, ended: false, causes };
+  } catch (error) {
+    if (!(error instanceof WorkflowNotFoundError)) throw error;
+    const message = 'Temporal no longer has its run, so how that ended is unknown.';
+    return { step: 'failed', ended: true, causes: [{ reason: 'RunLost', message }] };
+  }
+}
+
+async function causesOf(cluster: string, runId: string): Promise<Finding[]> {
+  const query = () => handleOf(cluster, runId).query<Progress>(PROGRESS_QUERY);
+  // A block must be reported even when the run's worker does not answer.
+  const { state, waitingOn = [] }: Partial<Progress> = await Context.current()
+    .client.withDeadline(Date.now() + QUERY_TIMEOUT_MS, query)
+    .catch(() => ({}));
+  return waitingOn
+    .filter(({ blocked }) => blocked || state !== 'blocked')
+    .slice(0, MOST_CAUSES)
+    .map(({ reason, message, node, remedy }) => ({ reason, message, node, remedy }));
+}
+
+async function endingOf(cluster: string, runId: string): Promise<Sighting> {
+  try {
+    const { outcome, target } = await handleOf(cluster, runId).result();
+    return { runId, step: outcome ?? 'failed', ended: true, causes: [], reached: target };
+  } catch (error) {
+    if (error instanceof WorkflowContinuedAsNewError) return look(cluster, error.newExecutionRunId);
+    if (!(error instanceof WorkflowFailedError)) throw error;
+    const { cause = error } = error;
+    const type = cause instanceof ApplicationFailure ? cause.type : undefined;
+    const why = messageOf(cause).slice(0, MOST_CHARACTERS);
+    const [step, finding] =
+      cause instanceof CancelledFailure || type === ('Aborted' satisfies FailureType)
+        ? (['aborted', { reason: 'ClusterAborted', message: `Its run was aborted: ${why}` }] as const)
+        : (['failed', { reason: 'ClusterFailed', message: `Its run failed: ${why}` }] as const);
+    return { runId, step, ended: true, causes: [finding] };
+  }
+}

@@ -1,0 +1,28 @@
+import { Trouble } from '../domain/finding.js';
+import type { Fleet } from '../domain/fleet.js';
+import { parseFleet } from '../domain/fleet-schema.js';
+import { abridge, describeProblem } from '../domain/request-problems.js';
+import { FileFault, readText } from './text-file.js';
+import { parseDocuments, type SourceDocument } from './yaml-documents.js';
+
+/** Reads a fleet from a file, or from standard input for `-`. `input` is the document as it was written. */
+export async function readFleetFile(path: string): Promise<{ input: unknown; fleet: Fleet }> {
+  const { value, locate } = await readDocument(path).catch((error: unknown) => {
+    throw error instanceof FileFault ? invalid([error.message]) : error;
+  });
+  const parsed = parseFleet(value);
+  if (parsed.ok) return { input: value, fleet: parsed.fleet };
+  throw invalid(parsed.problems.map((problem) => `${locate(problem.path)}: ${describeProblem(problem)}`));
+}
+
+async function readDocument(path: string): Promise<SourceDocument> {
+  const name = path === '-' ? 'standard input' : path;
+  const documents = parseDocuments(name, await readText(name, path === '-' ? process.stdin : undefined));
+  const [document] = documents;
+  if (document && documents.length === 1) return document;
+  throw new FileFault(`${name}: Expected one fleet, but found ${documents.length} documents.`);
+}
+
+function invalid(problems: string[]): Trouble {
+  return new Trouble('invalid', { reason: 'InvalidFleet', message: abridge(problems).join('\n') });
+}

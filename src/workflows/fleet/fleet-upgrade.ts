@@ -1,0 +1,77 @@
+import {
+  ApplicationFailure,
+  CancellationScope,
+  CancelledFailure,
+  condition,
+  makeContinueAsNewFunc,
+  workflowInfo,
+} from '@temporalio/workflow';
+import { type FleetInput, type FleetProgress, isSettled, outcomeOfFleet, type Wave } from '../../domain/fleet.js';
+import type { FailureType, RunOutcome } from '../../domain/progress.js';
+import { Fatal, Parked, Stopped, unless } from '../interruptions.js';
+import { abortCluster, upgradeCluster } from './cluster.js';
+import { listen } from './messages.js';
+import { planFleet } from './planning.js';
+import { publish, publishProgress } from './progress.js';
+import { type FleetState, newFleetState, Rollout } from './rollout.js';
+
+/** Upgrades clusters wave by wave, each through its own workflow. `carried` is for continue-as-new alone. */
+export async function fleetUpgrade(input?: FleetInput, carried?: FleetState): Promise<FleetProgress> {
+  const rollout = new Rollout(carried ?? newFleetState(input));
+  listen(rollout);
+
+  // A cancel request acts as abort, which has clusters to wait for.
+  return CancellationScope.nonCancellable(async () => {
+    void publishProgress(rollout);
+    try {
+      if (!carried) await unless(() => rollout.abort !== undefined, () => planFleet(rollout, input));
+      while (rollout.wave) {
+        await rollWave(rollout, rollout.wave);
+        rollout.beginNextWave();
+      }
+      return conclude(rollout, outcomeOfFleet(rollout.state.clusters));
+    } catch (error) {
+      if (error instanceof Fatal) {
+        rollout.state.problems = error.findings;
+        return conclude(rollout, 'failed');
+      }
+      if (!(error instanceof Parked || error instanceof Stopped)) throw error;
+    }
+
+    const { memo } = workflowInfo();
+    if (!rollout.abort) return makeContinueAsNewFunc<typeof fleetUpgrade>({ memo })(undefined, rollout.state);
+    await Promise.all(rollout.inFlight.map((cluster) => abortCluster(rollout, cluster)));
+    return conclude(rollout, 'aborted');
+  });
+}
+
+/** Each part is passed over if an earlier run of the workflow has seen it through. */
+async function rollWave(rollout: Rollout, { soak }: Wave): Promise<void> {
+  const { state, members } = rollout;
+  await condition(() => state.phase !== 'approval' || members.every(isSettled) || rollout.windingDown);
+  rollout.checkpoint();
+
+  if (state.phase === 'clusters') {
+    await Promise.all(members.map((cluster) => upgradeCluster(rollout, cluster)));
+    rollout.checkpoint();
+    rollout.enter('soak');
+  }
+
+  const left = state.since + soak - Date.now();
+  if (state.phase === 'soak' && left > 0) {
+    const summary = `soak after wave ${state.wave}`;
+    await condition(() => state.phase === 'done' || rollout.windingDown, left, { summary });
+    rollout.checkpoint();
+  }
+}
+
+/** The final progress. An aborted or refused fleet throws it, so that Temporal never shows one as Completed. */
+function conclude(rollout: Rollout, outcome: RunOutcome): FleetProgress {
+  rollout.outcome = outcome;
+  const progress = publish(rollout);
+  const fail = (type: FailureType, message: string) => ApplicationFailure.nonRetryable(message, type, progress);
+  if (outcome === 'failed') throw fail('Refused', progress.problems.map(({ message }) => message).join('\n'));
+  if (outcome !== 'aborted' || !rollout.abort) return progress;
+  const { reason, cancelled } = rollout.abort;
+  throw cancelled ? new CancelledFailure(reason, [progress]) : fail('Aborted', reason);
+}

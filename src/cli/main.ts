@@ -2,6 +2,7 @@
 import { Command, CommanderError } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { registerDemo } from './commands/demo.js';
+import { registerFleet } from './commands/fleet.js';
 import { registerLab } from './commands/lab.js';
 import { registerPlan } from './commands/plan.js';
 import { registerSignals } from './commands/signals.js';
@@ -24,6 +25,7 @@ registerUpgrade(program);
 registerStatus(program);
 registerSignals(program);
 registerUnlock(program);
+registerFleet(program);
 registerDemo(program);
 registerLab(program);
 

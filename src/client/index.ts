@@ -6,5 +6,6 @@ export type { RequestInput } from '../domain/request.js';
 export { BelayClient, type BelayClientOptions, type ListOptions, type Submission } from './belay-client.js';
 export type { ConnectOptions } from './connection.js';
 export { NoSuchRunError, TemporalSettingsError, TemporalUnreachableError } from './errors.js';
+export * from './fleet.js';
 export type { RunStatus } from './run-status.js';
 export { type FollowOptions, type OperatorSignal, UpgradeHandle } from './upgrade-handle.js';

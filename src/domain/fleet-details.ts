@@ -16,16 +16,18 @@ export function renderFleetDetails(progress: FleetProgress): string {
     ([signal, effect]) => `- ${effect}: ${code(signalCommand(fleetIdOf(fleet), signal))}`,
   );
   const sections = {
-    Problems: bullets(problems),
-    [state === 'blocked' ? 'Blocked on' : 'Waiting on']: bullets(waitingOn),
+    Problems: markdownFindings(problems),
+    [state === 'blocked' ? 'Blocked on' : 'Waiting on']: markdownFindings(waitingOn),
     'What you can do': commands,
     Waves: waves,
-    Warnings: bullets(warnings.toReversed()),
+    Warnings: markdownFindings(warnings.toReversed()),
   };
   return [
     `**${text(fleet)}: ${outcome ?? state}.** ${clusters.filter(isSettled).length} of ${clusters.length} clusters are done.`,
     ...(pauseReason === undefined ? [] : [`Paused: ${text(pauseReason)}`]),
-    ...Object.entries(sections).flatMap(([title, lines]) => (lines.length > 0 ? [`**${title}**`, lines.join('\n')] : [])),
+    ...Object.entries(sections).flatMap(([title, lines]) =>
+      lines.length > 0 ? [`**${title}**`, lines.join('\n')] : [],
+    ),
   ].join('\n\n');
 }
 
@@ -37,7 +39,7 @@ function choices({ state, pauseReason }: FleetProgress): [FleetSignal, effect: s
   return [pauseReason === undefined ? ['pause', 'Start no more clusters'] : ['resume', 'Go on'], abort];
 }
 
-function bullets(findings: Finding[]): string[] {
+export function markdownFindings(findings: Finding[]): string[] {
   const shown = findings.slice(0, MOST_FINDINGS);
   const lines = shown.map(({ message, remedy }) => `- ${text(message)}${remedy ? ` ${code(remedy)}` : ''}`);
   return shown.length < findings.length ? [...lines, `- and ${findings.length - shown.length} more`] : lines;

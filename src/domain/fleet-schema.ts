@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Fleet, Member } from './fleet.js';
+import type { Fleet, FleetInput, Member } from './fleet.js';
 import {
   expandShorthands,
   isGivenRequest,
@@ -34,7 +34,9 @@ const fleetSchema = section({
   overrides: z.record(z.string(), mapping).nullish(),
 });
 
-export type ParsedFleet = { ok: true; fleet: Fleet } | { ok: false; problems: KeyProblem[] };
+/** `input` is the fleet as it was given. */
+export type ParsedFleet =
+  { ok: true; input: FleetInput & { name: string }; fleet: Fleet } | { ok: false; problems: KeyProblem[] };
 
 /** Judges a fleet, and works out each cluster's request. */
 export function parseFleet(value: unknown): ParsedFleet {
@@ -53,7 +55,9 @@ export function parseFleet(value: unknown): ParsedFleet {
     names.flatMap((name): Member[] => {
       const parsed = parseRequest(mergeRequest(shared, overrides.get(name) ?? {}));
       if (parsed.ok) return [{ name, wave: index + 1, request: parsed.given, target: targetOf(parsed.request) }];
-      problems.push(...parsed.problems.map(({ message }) => ({ path: ['request'], message: `For ${name}: ${message}` })));
+      problems.push(
+        ...parsed.problems.map(({ message }) => ({ path: ['request'], message: `For ${name}: ${message}` })),
+      );
       return [];
     }),
   );
@@ -61,7 +65,12 @@ export function parseFleet(value: unknown): ParsedFleet {
     problems.push({ path: ['request'], message: "The clusters' requests add up to more than 1 MiB. Split the fleet." });
   }
   const waves = data.waves.map(({ concurrency, approval, soak }) => ({ concurrency, approval, soak }));
-  return problems.length > 0 ? { ok: false, problems } : { ok: true, fleet: { name: data.name, waves, clusters } };
+  if (problems.length > 0 || !isFleetInput(value)) return { ok: false, problems };
+  return { ok: true, input: value, fleet: { name: data.name, waves, clusters } };
+}
+
+function isFleetInput(value: unknown): value is FleetInput & { name: string } {
+  return fleetSchema.safeParse(value).success;
 }
 
 function requestProblems(at: KeyPath, request: unknown): KeyProblem[] {

@@ -1,5 +1,5 @@
 import type { Finding } from './finding.js';
-import type { Target } from './plan.js';
+import type { Plan, Target } from './plan.js';
 import type { RunOutcome, RunState, Wait } from './progress.js';
 import type { GivenRequest, RequestInput } from './request.js';
 
@@ -121,4 +121,14 @@ export function aliasProblems(clusters: { name: string; clusterId?: string }[]):
     const message = `This context leads to the same cluster as ${first.name}.`;
     return about(name, { reason: 'SameCluster', message, remedy: 'talosctl config contexts' });
   });
+}
+
+/** What `belay fleet plan` found. */
+export interface FleetPlan {
+  fleet: string;
+  /** A cluster that could not be read has no `plan`. */
+  waves: (Wave & { clusters: { name: string; plan?: Plan }[] })[];
+  /** Those of every cluster. Any problem refuses the fleet. */
+  problems: FleetFinding[];
+  warnings: FleetFinding[];
 }

@@ -1,17 +1,17 @@
 import { Trouble } from '../domain/finding.js';
-import type { Fleet } from '../domain/fleet.js';
+import type { Fleet, FleetInput } from '../domain/fleet.js';
 import { parseFleet } from '../domain/fleet-schema.js';
 import { abridge, describeProblem } from '../domain/request-problems.js';
 import { FileFault, readText } from './text-file.js';
 import { parseDocuments, type SourceDocument } from './yaml-documents.js';
 
-/** Reads a fleet from a file, or from standard input for `-`. `input` is the document as it was written. */
-export async function readFleetFile(path: string): Promise<{ input: unknown; fleet: Fleet }> {
+/** Reads a fleet from a file, or from standard input for `-`. */
+export async function readFleetFile(path: string): Promise<{ input: FleetInput & { name: string }; fleet: Fleet }> {
   const { value, locate } = await readDocument(path).catch((error: unknown) => {
     throw error instanceof FileFault ? invalid([error.message]) : error;
   });
   const parsed = parseFleet(value);
-  if (parsed.ok) return { input: value, fleet: parsed.fleet };
+  if (parsed.ok) return parsed;
   throw invalid(parsed.problems.map((problem) => `${locate(problem.path)}: ${describeProblem(problem)}`));
 }
 

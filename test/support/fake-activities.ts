@@ -1,6 +1,7 @@
 import { defineActivity } from '../../src/activities/activity.js';
 import { briefingActivities } from '../../src/activities/briefing.js';
 import { budgetActivities } from '../../src/activities/budget.js';
+import { fleetActivities } from '../../src/activities/fleet.js';
 import type { Activities } from '../../src/activities/index.js';
 import { CLAIM_ANNOTATION, isCommitted, standingOf } from '../../src/domain/claim.js';
 import { NODE_REMOVED, Trouble } from '../../src/domain/finding.js';
@@ -39,6 +40,7 @@ export function fakeActivities(clusters: Map<string, FakeCluster>): Activities {
   const hooksRun = new Set<string>();
 
   return {
+    ...fleetActivities(),
     readRequest: briefingActivities({ open }, {}).readRequest,
     awaitRoom: budgetActivities({ open: (name: string) => ({ nodes: { all: () => watched(open(name)) } }) }).awaitRoom,
     planUpgrade: step(

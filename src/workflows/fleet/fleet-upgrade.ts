@@ -24,7 +24,11 @@ export async function fleetUpgrade(input?: FleetInput, carried?: FleetState): Pr
   return CancellationScope.nonCancellable(async () => {
     void publishProgress(rollout);
     try {
-      if (!carried) await unless(() => rollout.abort !== undefined, () => planFleet(rollout, input));
+      if (!carried)
+        await unless(
+          () => rollout.abort !== undefined,
+          () => planFleet(rollout, input),
+        );
       while (rollout.wave) {
         await rollWave(rollout, rollout.wave);
         rollout.beginNextWave();

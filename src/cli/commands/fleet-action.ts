@@ -1,0 +1,105 @@
+import { type BelayClient, FleetHandle, type FleetSignal, type FleetStatus } from '../../client/index.js';
+import { readFleetFile } from '../../input/fleet-file.js';
+import { parseSettings } from '../../worker/settings.js';
+import { ExitCode, ExitError, exitCodeOfRefusal } from '../exit.js';
+import type { FollowFlags } from '../follow.js';
+import { interruption } from '../interruption.js';
+import type { ClusterOptions, OutputOptions, TemporalOptions } from '../options.js';
+import { FleetView, renderFleetStatus } from '../render/fleet.js';
+import { printJson } from '../render/run-view.js';
+import { colorsFor, plainLine, renderFinding } from '../render/text.js';
+import { connect, findWebUi, isTemporalAbsent, linkTo } from '../temporal.js';
+
+export type FleetUpgradeOptions = { file: string } & FollowFlags & ClusterOptions & TemporalOptions;
+export type FleetStatusOptions = { watch?: boolean } & OutputOptions & TemporalOptions;
+export type FleetSignalOptions = { reason?: string } & OutputOptions & TemporalOptions;
+
+export async function upgradeFleet(options: FleetUpgradeOptions): Promise<number> {
+  const { input } = await readFleetFile(options.file);
+  const submit = async (client: BelayClient, webUi: string | undefined, signal: AbortSignal) => {
+    const fleet = await FleetHandle.start(client, input);
+    if (webUi) console.error(`Web UI: ${linkTo(webUi, client, fleet)}`);
+    return follow(fleet, options, signal);
+  };
+
+  if (!(await isTemporalAbsent(options))) {
+    await using client = await connect(options);
+    const signal = interruption(`Stopped following. The fleet goes on: belay fleet status ${input.name} --watch`);
+    return await submit(client, await findWebUi(options), signal);
+  }
+
+  if (options.detach) {
+    const message =
+      'No Temporal is running, and --detach needs one that outlives this command: belay worker --embedded';
+    throw new ExitError(ExitCode.badInput, message);
+  }
+  const settings = parseSettings(options);
+  const interrupted = interruption(
+    'Stopped, together with the embedded Temporal. The fleet and its clusters stay as they are, and nodes may be ' +
+      'left cordoned, until the same command carries on from here.',
+  );
+  console.error(`No Temporal is running, so this process runs one, with its state in ${settings.stateDir}.`);
+  const { withEmbeddedHost } = await import('../embedded-host.js');
+  return withEmbeddedHost(settings, interrupted, async ({ client, webUi, signal }) => {
+    const exitCode = await submit(client, webUi, signal);
+    // The list may lag behind a run that has just ended.
+    for (const { progress } of await client.list({ openOnly: true })) {
+      const { closedAt } = await client.upgradeOf(progress.cluster).status();
+      const warning = `warning: The upgrade of ${progress.cluster} is unfinished. It needs: belay worker --embedded`;
+      if (!closedAt) console.error(plainLine(warning));
+    }
+    return exitCode;
+  });
+}
+
+/** Shows the fleet for as long as the flags ask, and returns the exit code. */
+async function follow(fleet: FleetHandle, flags: FollowFlags, signal: AbortSignal): Promise<number> {
+  using view = new FleetView(flags.output);
+  for await (const status of fleet.follow({ signal })) {
+    view.update(status);
+    const exitCode = exitCodeAt(status, flags);
+    if (exitCode !== undefined) return exitCode;
+  }
+  return ExitCode.failed;
+}
+
+function exitCodeAt({ progress, closedAt, failure, stale }: FleetStatus, flags: FollowFlags): number | undefined {
+  if (failure === 'Refused') return exitCodeOfRefusal(progress.problems);
+  if (closedAt) return failure ? ExitCode.failed : ExitCode.done;
+  if (progress.state === 'finished') return undefined;
+  if (flags.exitOnBlocked && progress.state === 'blocked') return ExitCode.blocked;
+  return flags.detach && (progress.wave > 0 || stale) ? ExitCode.done : undefined;
+}
+
+export async function showFleet(name: string, options: FleetStatusOptions): Promise<void> {
+  await using client = await connect(options);
+  const fleet = new FleetHandle(client, name);
+  if (options.watch) {
+    const signal = interruption();
+    await follow(fleet, options, signal).catch((error: unknown) => (signal.aborted ? 0 : Promise.reject(error)));
+    return;
+  }
+  const status = await fleet.status();
+  if (status.stale) console.error(`warning: ${renderFinding(status.stale)}`);
+  if (options.output === 'json') printJson(status.progress);
+  else console.log(renderFleetStatus(status.progress, colorsFor(process.stdout)));
+}
+
+export async function signalFleet(
+  name: string,
+  signal: FleetSignal,
+  cluster: string | undefined,
+  options: FleetSignalOptions,
+): Promise<void> {
+  await using client = await connect(options);
+  const fleet = new FleetHandle(client, name);
+  await fleet.signal(signal, { cluster, reason: options.reason });
+
+  // Temporal accepts any signal. Only the fleet can tell whether it had an effect.
+  const { progress, stale } = await fleet.status();
+  const ignored = progress.warnings.find(({ message }) => message.startsWith(`${signal} was ignored`));
+  console.error(plainLine(`Sent ${signal} to the fleet ${name}, which is ${progress.outcome ?? progress.state}.`));
+  const warning = stale ?? ignored;
+  if (warning) console.error(`warning: ${renderFinding(warning)}`);
+  if (options.output === 'json') printJson(progress);
+}

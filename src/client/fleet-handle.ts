@@ -9,7 +9,7 @@ import {
   WorkflowNotFoundError,
 } from '@temporalio/client';
 import { PROGRESS_QUERY } from '../domain/contract.js';
-import { messageOf } from '../domain/finding.js';
+import { type Finding, messageOf } from '../domain/finding.js';
 import {
   FLEET_WORKFLOW_TYPE,
   type FleetInput,
@@ -95,39 +95,45 @@ export class FleetHandle {
   }
 
   async #look(runId: string | undefined): Promise<FleetStatus> {
-    const { temporal } = this.client;
     const known = statusFromMemo(await this.#workflow(runId).describe());
-    const workflow = this.#workflow(known.runId);
+    if (!known.closedAt) return this.#query(known);
     try {
-      if (known.closedAt) return { ...known, progress: await workflow.result() };
-      if (!(await hasPollers(temporal, known.taskQueue))) {
-        return this.#bare({ ...known, stale: noWorker(known.taskQueue, 'no-pollers') });
-      }
-      const query = () => workflow.query<FleetProgress>(PROGRESS_QUERY);
-      return { ...known, progress: await temporal.withDeadline(Date.now() + QUERY_TIMEOUT_MS, query) };
+      return { ...known, progress: await this.#workflow(known.runId).result() };
     } catch (error) {
       if (error instanceof WorkflowContinuedAsNewError) return this.#look(error.newExecutionRunId);
-      if (error instanceof WorkflowFailedError) return this.#failed(known, error.cause);
-      if (known.closedAt || !isOutage(error)) throw error;
-      return this.#bare({ ...known, stale: noWorker(known.taskQueue, 'no-answer') });
+      if (error instanceof WorkflowFailedError) return this.#failed(statusFromFailure(known, error.cause), error.cause);
+      throw error;
     }
   }
 
-  /** A fleet's memo is the same as a cluster's: the state, the outcome and the target. */
-  #bare({ progress: { state, outcome, target }, ...status }: RunStatus): FleetStatus {
-    const unknown = { wave: 0, clusters: [], waitingOn: [], warnings: [], problems: [] };
-    return { ...status, progress: { fleet: this.name, state, outcome, target, ...unknown } };
+  async #query(known: RunStatus): Promise<FleetStatus> {
+    const { temporal } = this.client;
+    const { runId, taskQueue } = known;
+    if (!(await hasPollers(temporal, taskQueue))) return this.#bare(known, noWorker(taskQueue, 'no-pollers'));
+    try {
+      const query = () => this.#workflow(runId).query<FleetProgress>(PROGRESS_QUERY);
+      return { ...known, progress: await temporal.withDeadline(Date.now() + QUERY_TIMEOUT_MS, query) };
+    } catch (error) {
+      if (!isOutage(error)) throw error;
+      return this.#bare(known, noWorker(taskQueue, 'no-answer'));
+    }
   }
 
-  #failed(known: RunStatus, cause: unknown): FleetStatus {
-    const status = this.#bare(statusFromFailure(known, cause));
-    const details = cause instanceof ApplicationFailure || cause instanceof CancelledFailure ? cause.details : [];
+  async #failed(known: RunStatus, cause: unknown): Promise<FleetStatus> {
+    // Temporal keeps no result for a cancelled run, but a worker can still tell its last progress.
+    if (cause instanceof CancelledFailure) return this.#query(known);
+    const progress = cause instanceof ApplicationFailure ? cause.details?.find(isFleetProgress) : undefined;
+    if (progress) return { ...known, progress };
+    const status = this.#bare(known);
     const message = `The fleet was cut short (${messageOf(cause)}). Clusters that were in flight go on by themselves.`;
-    const progress = details?.find(isFleetProgress) ?? {
-      ...status.progress,
-      problems: [{ reason: 'Terminated', message, remedy: 'belay status --all' }],
-    };
-    return { ...status, progress };
+    status.progress.problems.push({ reason: 'Terminated', message, remedy: 'belay status --all' });
+    return status;
+  }
+
+  /** A fleet's memo is the same as a cluster's: the state, the outcome and the target. */
+  #bare({ progress: { state, outcome, target }, ...status }: RunStatus, stale?: Finding): FleetStatus {
+    const unknown = { wave: 0, clusters: [], waitingOn: [], warnings: [], problems: [] };
+    return { ...status, stale, progress: { fleet: this.name, state, outcome, target, ...unknown } };
   }
 
   #workflow(runId: string | undefined) {

@@ -7,12 +7,12 @@ import { parseDocuments, type SourceDocument } from './yaml-documents.js';
 
 /** Reads a fleet from a file, or from standard input for `-`. */
 export async function readFleetFile(path: string): Promise<{ input: FleetInput & { name: string }; fleet: Fleet }> {
-  const { value, locate } = await readDocument(path).catch((error: unknown) => {
+  const document = await readDocument(path).catch((error: unknown) => {
     throw error instanceof FileFault ? invalid([error.message]) : error;
   });
-  const parsed = parseFleet(value);
+  const parsed = parseFleet(document.value);
   if (parsed.ok) return parsed;
-  throw invalid(parsed.problems.map((problem) => `${locate(problem.path)}: ${describeProblem(problem)}`));
+  throw invalid(parsed.problems.map((problem) => `${document.locate(problem.path)}: ${describeProblem(problem)}`));
 }
 
 async function readDocument(path: string): Promise<SourceDocument> {

@@ -215,8 +215,9 @@ describe.concurrent('a fleet', { timeout: 180_000 }, () => {
     await fleet.shows((progress) => progress.state === 'aborting' && stepsOf(progress)[0] === 'aborting');
     holds[0].release();
 
-    const end = await fleet.end();
-    expect([end.status, end.outcome, ...stepsOf(end)]).toEqual([status, 'aborted', 'aborted', 'pending', 'pending']);
+    expect((await fleet.end()).status).toBe(status);
+    const last = await fleet.progress();
+    expect([last.outcome, ...stepsOf(last)]).toEqual(['aborted', 'aborted', 'pending', 'pending']);
     expect([...own.leftovers, ...later.effects]).toEqual([]);
     holds[1].release();
     expect((await theirs.end()).outcome).toBe('upgraded');
@@ -233,7 +234,7 @@ describe.concurrent('a fleet', { timeout: 180_000 }, () => {
 
     await runOf(cluster).is('aborting');
     release();
-    expect((await runOf(cluster).end()).outcome).toBe('aborted');
+    expect((await runOf(cluster).end()).status).toBe('CANCELLED');
     expect(cluster.leftovers).toEqual([]);
   });
 

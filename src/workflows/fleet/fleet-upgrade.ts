@@ -77,5 +77,5 @@ function conclude(rollout: Rollout, outcome: RunOutcome): FleetProgress {
   if (outcome === 'failed') throw fail('Refused', progress.problems.map(({ message }) => message).join('\n'));
   if (outcome !== 'aborted' || !rollout.abort) return progress;
   const { reason, cancelled } = rollout.abort;
-  throw cancelled ? new CancelledFailure(reason, [progress]) : fail('Aborted', reason);
+  throw cancelled ? new CancelledFailure(reason) : fail('Aborted', reason);
 }

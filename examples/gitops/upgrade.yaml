@@ -1,0 +1,7 @@
+cluster: prod
+talos:
+  # renovate: datasource=github-releases depName=siderolabs/talos
+  version: v1.13.9
+kubernetes:
+  # renovate: datasource=docker depName=ghcr.io/siderolabs/kubelet
+  version: v1.34.3

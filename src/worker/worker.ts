@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { NativeConnection, Runtime, Worker } from '@temporalio/worker';
@@ -23,6 +24,8 @@ const STEP_BUCKETS_MS = [1, 2, 5, 10, 30, 60, 120, 300, 600, 1200, 1800, 3600].m
 
 /** Must come before the first worker. With `metricsAddress`, the SDK serves its own metrics there. */
 export function installRuntime(log: Log, metricsAddress?: string): void {
+  // One activity may call many nodes at once, each call listening to its one signal. Node would warn of a leak at 11.
+  setMaxListeners(1000);
   const prometheus = metricsAddress && {
     bindAddress: metricsAddress,
     histogramBucketOverrides: { belay_step_duration: STEP_BUCKETS_MS },

@@ -1,0 +1,30 @@
+// The worker of the fleet case, in a process of its own so that its memory can be measured.
+import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
+import { DEFAULT_TASK_QUEUE } from '../../src/domain/contract.js';
+import { WORKER_OPTIONS } from '../../src/worker/worker.js';
+import { fakeActivities } from '../../test/support/fake-activities.js';
+import { FakeCluster } from '../../test/support/fake-cluster.js';
+import type { FleetCluster } from './fleet.js';
+
+const [address, description = '[]'] = process.argv.slice(2);
+const clusters = new Map<string, FakeCluster>();
+const releases: (() => void)[] = [];
+for (const { name, workers, held } of JSON.parse(description) as FleetCluster[]) {
+  const cluster = new FakeCluster(name, { controlPlanes: 3, workers });
+  clusters.set(name, cluster);
+  if (held) for (let n = 1; n <= workers; n++) releases.push(cluster.hold(`drain w-${n}`));
+}
+process.once('message', () => {
+  for (const release of releases) release();
+});
+process.once('disconnect', () => process.exit());
+
+Runtime.install({ logger: new DefaultLogger('ERROR'), shutdownSignals: [] });
+const worker = await Worker.create({
+  ...WORKER_OPTIONS,
+  connection: await NativeConnection.connect({ address }),
+  taskQueue: DEFAULT_TASK_QUEUE,
+  activities: fakeActivities(clusters),
+});
+process.send?.('ready');
+await worker.run();

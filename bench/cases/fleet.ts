@@ -1,0 +1,59 @@
+import assert from 'node:assert/strict';
+import { fork } from 'node:child_process';
+import { once } from 'node:events';
+import { peakMegabytes, secondsOf } from '../setting.js';
+import { startDefaultTemporal } from '../temporal.js';
+
+export interface FleetCluster {
+  name: string;
+  workers: number;
+  /** Whether all its workers drain at once, and those drains last until the other clusters are done. */
+  held: boolean;
+}
+
+export type Fleet = Awaited<ReturnType<typeof upgradeFleet>>;
+
+const QUERY_EVERY_MS = 100;
+// The held drains alone outnumber the 100 activity slots that a Temporal worker has by default.
+const CLUSTERS: FleetCluster[] = Array.from({ length: 100 }, (_, index) => {
+  const held = index % 5 === 0;
+  return { name: `c${index}`, workers: held ? 8 : 3, held };
+});
+
+/** The real workflow on one worker, for many clusters at once. The activities are fakes that take no time. */
+export async function upgradeFleet() {
+  await using temporal = await startDefaultTemporal();
+  const worker = fork(new URL('fleet-worker.ts', import.meta.url), [temporal.address, JSON.stringify(CLUSTERS)]);
+  using _stop = { [Symbol.dispose]: () => void worker.kill('SIGKILL') };
+  await once(worker, 'message');
+
+  const began = Date.now();
+  const open = new Set<string>();
+  const upgrade = async ({ name, workers, held }: FleetCluster) => {
+    const request = { talos: 'v1.13.9', kubernetes: 'v1.34.3', nodes: { maxUnavailable: held ? workers : 1 } };
+    const run = await temporal.upgrade(name, request);
+    open.add(name);
+    assert.equal((await run.result()).outcome, 'upgraded');
+    open.delete(name);
+  };
+  const upgradeAll = (held: boolean) => Promise.all(CLUSTERS.filter((cluster) => cluster.held === held).map(upgrade));
+  const [held, others] = [upgradeAll(true), upgradeAll(false)];
+
+  // On a clock, not one after another: a slow answer must not keep the next slow one out of the sample.
+  const queries: Promise<number>[] = [];
+  const asking = setInterval(() => {
+    const name = [...open][queries.length % open.size];
+    if (name) queries.push(secondsOf(() => temporal.progress(name)));
+  }, QUERY_EVERY_MS);
+  using _quiet = { [Symbol.dispose]: () => clearInterval(asking) };
+
+  await others;
+  const waiting = await Promise.all([...open].map(temporal.progress));
+  const heldDrains = waiting.flatMap(({ waitingOn }) => waitingOn).filter(({ reason }) => reason === 'Held').length;
+  worker.send('release');
+  await held;
+  const seconds = (Date.now() - began) / 1000;
+
+  const querySeconds = await Promise.all(queries);
+  return { clusters: CLUSTERS.length, seconds, heldDrains, querySeconds, megabytes: peakMegabytes(worker.pid) };
+}

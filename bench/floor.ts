@@ -1,0 +1,85 @@
+import type { Lap, Moment } from './cases/race.js';
+
+/** A part of an upgrade. Every contender takes them in this order. */
+export interface Phase {
+  name: string;
+  /** The least that it can take, in seconds, and how that adds up. */
+  floor: number;
+  terms: string;
+  /** Whether a moment is one of those with which the phase ends. The last phase ends with the lap. */
+  endsWith?(moment: Moment): boolean;
+}
+
+export const sum = (values: number[]) => values.reduce((total, value) => total + value, 0);
+
+const isWorker = ({ node }: Moment) => node.startsWith('w-');
+const started = (component: string) => (moment: Moment) =>
+  moment.event === 'component-started' && moment.detail?.startsWith(`${component} `) === true;
+
+/** The floor is computed, not driven. Only the API servers' starts are real, and they are taken from the lap. */
+export function phasesOf({ setting, timeline }: Lap): Phase[] {
+  const { controlPlanes, workers, budget, timing } = setting;
+  const { pull, podStop, install, reboot, kubelet } = timing;
+  const rounds = Math.ceil(workers / budget);
+  const node = `(${podStop} stop + ${install} install + ${reboot} reboot)`;
+  const starts = timeline.flatMap(({ durationMs }) => (durationMs === undefined ? [] : [durationMs / 1000]));
+  const [afterBoots, afterRestarts] = [sum(starts.slice(0, controlPlanes)), sum(starts.slice(-controlPlanes))];
+  return [
+    {
+      name: 'Talos, control planes',
+      floor: pull + controlPlanes * (podStop + install + reboot) + afterBoots,
+      terms: `${pull} pull + ${controlPlanes} × ${node} + ${afterBoots.toFixed(1)} API server starts`,
+      endsWith: (moment) => moment.event === 'ready' && !isWorker(moment),
+    },
+    {
+      name: 'Talos, workers',
+      floor: rounds * (podStop + install + reboot),
+      terms: `${rounds} × ${node}`,
+      endsWith: ({ event }) => event === 'ready',
+    },
+    {
+      name: 'API servers',
+      floor: pull + controlPlanes * kubelet + afterRestarts,
+      terms: `${pull} pull + ${controlPlanes} × ${kubelet} restart + ${afterRestarts.toFixed(1)} starts`,
+      endsWith: ({ event }) => event === 'apiserver-ready',
+    },
+    {
+      name: 'Controller managers, schedulers',
+      floor: 2 * controlPlanes * kubelet,
+      terms: `${2 * controlPlanes} × ${kubelet} restart`,
+      endsWith: started('kube-scheduler'),
+    },
+    {
+      name: 'Kubelets',
+      floor: (controlPlanes + rounds) * kubelet,
+      terms: `(${controlPlanes} + ${rounds}) × ${kubelet} restart`,
+      endsWith: started('kubelet'),
+    },
+    { name: 'Manifests, last checks', floor: 0, terms: '' },
+  ];
+}
+
+export function floorOf(lap: Lap): number {
+  return sum(phasesOf(lap).map(({ floor }) => floor));
+}
+
+/** Before 1.13, Talos pulls the installer again inside each `Upgrade` call. No driver can do that ahead of time. */
+export function repeatedPullsOf({ setting: { controlPlanes, workers, budget, timing } }: Lap): number {
+  return (controlPlanes + Math.ceil(workers / budget)) * timing.pull;
+}
+
+/** The seconds that a lap spent in each phase. */
+export function splitsOf(lap: Lap): number[] {
+  const ends = phasesOf(lap).map(({ endsWith }) =>
+    endsWith ? (lap.timeline.findLast(endsWith)?.at ?? 0) : lap.seconds,
+  );
+  return ends.map((end, index) => end - (ends[index - 1] ?? 0));
+}
+
+/** Seconds from each node being ready on its new boot to the cordon that takes its slot. Verifying it is inside. */
+export function handoversOf({ setting: { controlPlanes, budget }, timeline }: Lap): number[] {
+  const times = (wanted: Moment['event']) => timeline.filter(({ event }) => event === wanted).map(({ at }) => at);
+  const ready = times('ready');
+  const freedBy = (turn: number) => Math.max(turn - budget, Math.min(turn, controlPlanes) - 1);
+  return times('cordoned').flatMap((at, turn) => (turn === 0 ? [] : [at - ready[freedBy(turn)]]));
+}

@@ -48,7 +48,7 @@ jobs:
       - name: Upgrade, and fail if it needs a person
         env:
           TEMPORAL_ADDRESS: ${{ vars.TEMPORAL_ADDRESS }}
-          TEMPORAL_API_KEY: ${{ secrets.TEMPORAL_API_KEY }}
+          # Add TEMPORAL_API_KEY only if your server takes one: even an empty key turns TLS on.
         run: |
           # With no address, belay would start a Temporal of its own, which ends with this job.
           belay upgrade -f upgrade.yaml --address "${TEMPORAL_ADDRESS:?}" --exit-on-blocked

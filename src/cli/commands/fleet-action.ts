@@ -42,6 +42,8 @@ export async function upgradeFleet(options: FleetUpgradeOptions): Promise<number
   const { withEmbeddedHost } = await import('../embedded-host.js');
   return withEmbeddedHost(settings, interrupted, async ({ client, webUi, signal }) => {
     const exitCode = await submit(client, webUi, signal);
+    if (exitCode === ExitCode.blocked)
+      console.error('warning: To answer the fleet, first run: belay worker --embedded');
     // The list may lag behind a run that has just ended.
     for (const { progress } of await client.list({ openOnly: true })) {
       const { closedAt } = await client.upgradeOf(progress.cluster).status();

@@ -40,7 +40,10 @@ export async function upgradeCluster(rollout: Rollout, cluster: ClusterState): P
 /** Aborts the cluster's run and waits for its end, if the fleet started it. Anyone else's is left alone. */
 export async function abortCluster(rollout: Rollout, cluster: ClusterState): Promise<void> {
   const { name, run: { firstRunId } = {} } = cluster;
-  if (firstRunId === undefined) return rollout.setStep(cluster, 'pending');
+  if (firstRunId === undefined) {
+    cluster.run = undefined;
+    return rollout.setStep(cluster, 'pending');
+  }
   await patiently(`abort ${name}`).abortClusterRun({ cluster: name, firstRunId });
   const leaving = () => !cluster.run || rollout.givenUp;
   while (!leaving()) await follow(rollout, cluster, leaving);

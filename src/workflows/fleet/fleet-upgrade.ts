@@ -15,6 +15,9 @@ import { planFleet } from './planning.js';
 import { publish, publishProgress } from './progress.js';
 import { type FleetState, newFleetState, Rollout } from './rollout.js';
 
+/** A failure's message quotes this many problems. The progress in its details has them all. */
+const MOST_QUOTED = 50;
+
 /** Upgrades clusters wave by wave, each through its own workflow. `carried` is for continue-as-new alone. */
 export async function fleetUpgrade(input?: FleetInput, carried?: FleetState): Promise<FleetProgress> {
   const rollout = new Rollout(carried ?? newFleetState(input));
@@ -74,7 +77,8 @@ function conclude(rollout: Rollout, outcome: RunOutcome): FleetProgress {
   rollout.outcome = outcome;
   const progress = publish(rollout);
   const fail = (type: FailureType, message: string) => ApplicationFailure.nonRetryable(message, type, progress);
-  if (outcome === 'failed') throw fail('Refused', progress.problems.map(({ message }) => message).join('\n'));
+  const problems = progress.problems.slice(0, MOST_QUOTED).map(({ message }) => message);
+  if (outcome === 'failed') throw fail('Refused', problems.join('\n'));
   if (outcome !== 'aborted' || !rollout.abort) return progress;
   const { reason, cancelled } = rollout.abort;
   throw cancelled ? new CancelledFailure(reason) : fail('Aborted', reason);

@@ -34,8 +34,10 @@ function upToDate({ requests, generation, observedGeneration, outcome, stages, n
     : { status: 'False', reason: 'Behind', message: 'The cluster has not been seen at the target.' };
 }
 
-function progressing({ state }: Facts): Reading {
-  const active = state === 'planning' || state === 'running';
+/** Short waits are part of the work. A Node that has just joined causes one, and must flip no condition. */
+function progressing({ state, waitingOn }: Facts): Reading {
+  const awaitsWindow = waitingOn.some(({ reason }) => reason === 'OutsideWindow');
+  const active = state === 'planning' || state === 'running' || (state === 'waiting' && !awaitsWindow);
   const reason = state.charAt(0).toUpperCase() + state.slice(1);
   return { status: active ? 'True' : 'False', reason, message: `The run is ${state}.` };
 }

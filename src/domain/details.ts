@@ -11,24 +11,27 @@ const AT_REST: NodeStep[] = ['pending', 'done', 'removed'];
 export function renderDetails(progress: Progress, workflowId: string): string {
   const { cluster, state, outcome, target, stages, nodes, waitingOn, problems, warnings } = progress;
   const pause = progress.conditions.find(({ type, status }) => type === 'Paused' && status === 'True');
-  const stageLines = stages.map(
-    ({ kind, to, done, total }) => `${describeTarget({ [kind]: to })}: ${done} of ${total} steps`,
-  );
-  const nodeLines = nodes
-    .filter(({ step }) => !AT_REST.includes(step))
-    .map(({ name, step }) => `${code(name)} ${step}`);
+  const aim = progress.generation > 0 ? ` The target is ${describeTarget(target)}.` : '';
+  const busy = nodes.filter(({ step }) => !AT_REST.includes(step));
+  // A selector can leave out hundreds of nodes, which must not crowd out those at work.
+  const shown = [...busy.filter(({ step }) => step !== 'skipped'), ...busy.filter(({ step }) => step === 'skipped')];
   return [
-    `**${text(cluster)}: ${outcome ?? state}.** ${progress.generation > 0 ? `The target is ${describeTarget(target)}.` : ''}`,
+    `**${text(cluster)}: ${outcome ?? state}.**${aim}`,
     ...(pause ? [`Paused: ${text(pause.message)}`] : []),
-    ...section('Problems', problems.map(item)),
-    ...section(state === 'blocked' ? 'Blocked on' : 'Waiting on', waitingOn.map(item)),
+    ...section('Problems', problems, item),
+    ...section(state === 'blocked' ? 'Blocked on' : 'Waiting on', waitingOn, item),
     ...section(
       'What you can do',
-      choices(progress).map(([signal, effect]) => `${effect}: ${code(signalCommand(workflowId, signal))}`),
+      choices(progress),
+      ([signal, effect]) => `${effect}: ${code(signalCommand(workflowId, signal))}`,
     ),
-    ...section('Stages', stageLines),
-    ...section('Nodes', nodeLines),
-    ...section('Warnings', warnings.toReversed().map(item)),
+    ...section(
+      'Stages',
+      stages,
+      ({ kind, to, done, total }) => `${describeTarget({ [kind]: to })}: ${done} of ${total} steps`,
+    ),
+    ...section('Nodes', shown, ({ name, step }) => `${code(name)} ${step}`),
+    ...section('Warnings', warnings.toReversed(), item),
   ].join('\n\n');
 }
 
@@ -40,10 +43,10 @@ function choices({ state }: Progress): [signal: string, effect: string][] {
   return state === 'finished' ? [] : [['pause', 'Start no more nodes'], abort];
 }
 
-function section(heading: string, items: string[]): string[] {
+function section<T>(heading: string, items: T[], line: (item: T) => string): string[] {
   if (items.length === 0) return [];
   const more = items.length > MOST_ITEMS ? [`and ${items.length - MOST_ITEMS} more`] : [];
-  return [`**${heading}**`, [...items.slice(0, MOST_ITEMS), ...more].map((line) => `- ${line}`).join('\n')];
+  return [`**${heading}**`, [...items.slice(0, MOST_ITEMS).map(line), ...more].map((entry) => `- ${entry}`).join('\n')];
 }
 
 function item({ node, message, remedy }: Finding): string {

@@ -15,9 +15,10 @@ export async function adopt(run: Run, adoptions: Adoption[]): Promise<void> {
   const controlPlanes = async () => {
     for (const adoption of adoptions.filter(({ node }) => node.role === 'controlplane')) await land(adoption);
   };
-  await Promise.all([controlPlanes(), ...adoptions.filter(({ node }) => node.role === 'worker').map(land)]);
-  run.state.flights = [];
-  run.checkpoint();
+  const workers = adoptions.filter(({ node }) => node.role === 'worker').map(land);
+  for (const landing of await Promise.allSettled([controlPlanes(), ...workers])) {
+    if (landing.status === 'rejected') throw landing.reason;
+  }
 }
 
 async function finish(run: Run, { node, claim }: Adoption, flight: Flight): Promise<Landing> {
@@ -25,6 +26,6 @@ async function finish(run: Run, { node, claim }: Adoption, flight: Flight): Prom
   if (!claim.sent) return 'again';
   if (claim.purpose === 'kubelet') await seeKubeletThrough(run, node, claim.image, flight);
   else if (!(await seeThrough(run, node, flight))) return 'again';
-  run.state.changed = true;
+  run.countStep({ kind: claim.purpose === 'talos' ? 'talos' : 'kubernetes', to: claim.version });
   return 'done';
 }

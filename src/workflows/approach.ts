@@ -9,6 +9,8 @@ import type { Flight } from './state.js';
 import { type Attempt, type Patience, tryFor, waitFor } from './waits.js';
 
 const VOLUME_DETACH_MS = 2 * 60_000;
+/** Pods that are forced out at the drain's timeout get this long to stop. */
+const FORCED_STOP_MS = 2 * 60_000;
 /** A drain reports back this often, so that a stall is noticed. */
 const DRAIN_HOLD_MS = 15_000;
 
@@ -39,7 +41,7 @@ export function drainOptions(run: Run): DrainOptions {
 export async function claimAndDrain(run: Run, node: NodeRef, to: Purpose, flight: Flight, slot: Slot): Promise<void> {
   await openHooks(run, node.name);
   await stoppable(run, node, async () => {
-    const { timeout } = run.request.drain;
+    const { timeout, force } = run.request.drain;
     run.setStep(node.name, 'draining');
     flight.standing = 'claimed';
     const attempt = async (...[act, call]: Parameters<Attempt<unknown>>) => {
@@ -48,6 +50,7 @@ export async function claimAndDrain(run: Run, node: NodeRef, to: Purpose, flight
     };
     const drained = await step(run, 'drain', node, attempt, {
       timeoutMs: timeout,
+      graceMs: force.length > 0 ? FORCED_STOP_MS : 0,
       holdMs: Math.min(DRAIN_HOLD_MS, timeout / 4),
     });
     if (drained.volumes) {

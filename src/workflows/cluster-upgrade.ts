@@ -1,42 +1,54 @@
-import { CancellationScope, condition, continueAsNew } from '@temporalio/workflow';
+import { CancellationScope, condition } from '@temporalio/workflow';
 import type { Progress, RunOutcome } from '../domain/progress.js';
 import type { RequestInput } from '../domain/request.js';
 import { adopt } from './adoption.js';
-import { cleanUp, conclude, endingOf } from './ending.js';
-import { enforceAbort, passHealthChecks, watchWindows } from './gates.js';
+import { type Carried, carriedState, continueRun } from './continuation.js';
+import { cleanUp, conclude, endingOf, enforceAbort } from './ending.js';
+import { isHealthGated, passHealthChecks, watchWindows } from './gates.js';
 import { Parked, unless } from './interruptions.js';
 import { rollKubernetes } from './kubernetes-hop.js';
 import { listen } from './messages.js';
-import { beginStage, finishStage, observeAndPlan, takeLock } from './planning.js';
-import { announceEnd, deliverNotifications, publishProgress } from './reporting.js';
+import { beginStage, finishStage, observeAndPlan, outcomeOf, takeLock } from './planning.js';
+import { announceBlocks, announceEnd, deliverNotifications, publishProgress, sentNotifications } from './reporting.js';
 import { firstRequest, judgeRequests } from './requests.js';
 import { Run } from './run.js';
 import { holdSilences } from './silences.js';
-import { newState, type RunState } from './state.js';
+import { newState } from './state.js';
 import { rollTalos } from './talos-stage.js';
 
+/** These run beside the upgrade, for as long as the workflow does. */
+const COMPANIONS = [
+  judgeRequests,
+  watchWindows,
+  enforceAbort,
+  holdSilences,
+  publishProgress,
+  announceBlocks,
+  deliverNotifications,
+];
+
 /** Upgrades one cluster: Talos node by node, then Kubernetes. `carried` is for continue-as-new alone. */
-export async function clusterUpgrade(input?: RequestInput, carried?: RunState): Promise<Progress> {
-  const run = new Run(carried ?? newState(input));
-  listen(run, carried ? undefined : input);
+export async function clusterUpgrade(input?: RequestInput, carried?: Carried): Promise<Progress> {
+  const run = new Run(carriedState(carried) ?? newState(input));
+  listen(run, input);
 
   // A cancel request acts as abort, which knows what may be stopped and what must be seen through.
   return CancellationScope.nonCancellable(async () => {
-    const companions = [judgeRequests, watchWindows, enforceAbort, holdSilences, publishProgress, deliverNotifications];
-    for (const companion of companions) void companion(run);
+    for (const companion of COMPANIONS) void companion(run);
 
     for (;;) {
       const ending = await unless(
         () => run.givenUp,
         () => upgrade(run),
       ).catch((error: unknown) => endingOf(run, error));
-      if (ending === 'history-full') return continueAsNew<typeof clusterUpgrade>(undefined, run.state);
+      if (ending === 'history-full') return continueRun(run);
 
+      const served = run.state.generation;
       await cleanUp(run);
       await announceEnd(run, ending);
       // A request that came while the run was closing is still served.
       await condition(() => run.aborting || !run.hasPendingRequests);
-      if (run.aborting || !run.state.stale) return conclude(run, ending);
+      if (run.state.generation === served) return conclude(run, ending);
     }
   });
 }
@@ -49,29 +61,29 @@ async function upgrade(run: Run): Promise<RunOutcome | 'history-full'> {
     try {
       if (run.state.stale) run.dropPlan();
       await takeLock(run);
-      const outcome = await advance(run);
-      if (outcome) return outcome;
+      return await converge(run);
     } catch (error) {
+      // Work is parked so that the run can plan again, or continue as new.
       if (!(error instanceof Parked)) throw error;
-      await condition(() => run.state.outbox.length === 0);
+      if (run.historyFull) await sentNotifications(run);
       if (run.historyFull && !run.aborting) return 'history-full';
     }
   }
 }
 
-/** Does the next thing that the cluster needs. Returns an outcome once a fresh reading shows that it needs nothing. */
-async function advance(run: Run): Promise<RunOutcome | undefined> {
-  if (!run.state.stage) {
+/** Does the next thing that the cluster needs, until a fresh reading shows that it needs nothing. */
+async function converge(run: Run): Promise<RunOutcome> {
+  for (;;) {
+    const { stage } = run.state;
+    if (stage) {
+      await (stage.kind === 'talos' ? rollTalos(run, stage) : rollKubernetes(run, stage));
+      finishStage(run, stage);
+    }
+
     const plan = await observeAndPlan(run);
     if (plan.adopt.length > 0) await adopt(run, plan.adopt);
-    else if (plan.next) await beginStage(run, plan.next);
-    else if (run.state.healthDue) await passHealthChecks(run);
-    else return plan.partial || run.state.incomplete ? 'partial' : run.state.changed ? 'upgraded' : 'up-to-date';
-    return undefined;
+    else if (plan.next) beginStage(run, plan.next);
+    else if (run.state.healthDue && isHealthGated(run)) await passHealthChecks(run);
+    else return outcomeOf(run, plan);
   }
-
-  const { stage } = run.state;
-  await (stage.kind === 'talos' ? rollTalos(run, stage) : rollKubernetes(run, stage));
-  finishStage(run, stage);
-  return undefined;
 }

@@ -1,4 +1,4 @@
-import { ApplicationFailure, CancelledFailure } from '@temporalio/workflow';
+import { ApplicationFailure, CancelledFailure, condition } from '@temporalio/workflow';
 import type { FailureType, Progress, RunOutcome } from '../domain/progress.js';
 import { closeHooks, closeNodeHooks } from './hooks.js';
 import { Abandoned, Fatal, Stopped } from './interruptions.js';
@@ -10,6 +10,14 @@ import { tryFor } from './waits.js';
 
 /** How long each step of the clean-up may take. */
 const CLEAN_UP_MS = 2 * 60_000;
+
+/** An abort waits for the nodes in flight, but no longer than `nodes.timeout`. */
+export async function enforceAbort(run: Run): Promise<void> {
+  await condition(() => run.aborting);
+  if (!run.state.request) return;
+  await condition(() => run.givenUp, run.request.nodes.timeout, { summary: 'abort waits for nodes in flight' });
+  run.givenUp = true;
+}
 
 /** The outcome of a run that was cut short. Any other error is a bug, which fails the task and leaves the run be. */
 export function endingOf(run: Run, error: unknown): RunOutcome {
@@ -26,7 +34,7 @@ export function endingOf(run: Run, error: unknown): RunOutcome {
 export async function cleanUp(run: Run): Promise<void> {
   const { state } = run;
   run.forgetParkedWaits();
-  Object.assign(state, { stage: undefined, flights: [] });
+  run.dropPlan();
   run.failing = false;
 
   if (state.lock === 'held' && !state.problems.some(({ reason }) => reason === 'LockLost')) {

@@ -18,9 +18,9 @@ export async function fly(run: Run, node: NodeRef, work: (flight: Flight) => Pro
   let parked = false;
   try {
     const landing = await work(flight).catch((error: unknown) => interrupted(run, name, error));
-    run.forgetParkedWaits(name);
+    run.forgetParkedWaits((wait) => wait.node === name);
     if (landing !== 'done' && flight.standing !== 'unclaimed') await standDown(run, node);
-    if (landing === 'again') run.setStep(name, 'pending');
+    if (landing === 'again' || flight.standing !== 'committed') run.clearStep(name);
     await closeHooks(run, name);
     return landing;
   } catch (error) {
@@ -40,7 +40,7 @@ function interrupted(run: Run, name: string, error: unknown): Landing {
   return 'dropped';
 }
 
-export async function standDown(run: Run, node: NodeRef): Promise<void> {
+async function standDown(run: Run, node: NodeRef): Promise<void> {
   const patience = { summary: `uncordon ${node.name}`, node: node.name, kind: 'committed', onSkip: 'never' } as const;
   await catching(
     Removed,

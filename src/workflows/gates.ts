@@ -1,12 +1,14 @@
-import { condition, sleep } from '@temporalio/workflow';
-import { done, waiting } from '../domain/outcome.js';
+import { condition, sleep, workflowInfo } from '@temporalio/workflow';
+import { signalCommand } from '../domain/contract.js';
+import { type Call, done, type Outcome, waiting } from '../domain/outcome.js';
 import type { NodeRef } from '../domain/plan.js';
 import { openHooks } from './hooks.js';
-import { catching, Stopped, unless } from './interruptions.js';
+import { Stopped, unless } from './interruptions.js';
 import { announce } from './reporting.js';
 import type { Run } from './run.js';
-import { waitOrPass } from './waits.js';
+import { type Act, waitOrPass } from './waits.js';
 
+export const HEALTH_CHECKS = 'health checks';
 const SOAK_LOOK_MS = 10_000;
 
 /** Waits until the run is neither paused nor outside its window. */
@@ -19,22 +21,24 @@ export async function awaitTurn(run: Run): Promise<void> {
 export async function openStage(run: Run): Promise<void> {
   const { state } = run;
   // A before hook that was parked has passed these gates already.
-  const hooksBegun = state.hooks.some((span) => !span.node && span.before.length > 0);
-  if (!hooksBegun) {
-    do {
-      await awaitTurn(run);
-      await catching(
-        Stopped,
-        unless(
-          () => run.mustHold(),
-          () => passHealthChecks(run),
-        ),
-      );
-    } while (run.mustHold());
-  }
+  const hookUnderWay = state.hooks.some((span) => !span.node && span.before.length > 0);
+  if (!hookUnderWay) await awaitHealthyTurn(run);
   if (!state.started) announce(run, { event: 'started', causes: [] });
   state.started = true;
   await openHooks(run);
+}
+
+async function awaitHealthyTurn(run: Run): Promise<void> {
+  const held = () => run.mustHold();
+  for (;;) {
+    await awaitTurn(run);
+    try {
+      await unless(held, () => passHealthChecks(run));
+      if (!held()) return;
+    } catch (error) {
+      if (!(error instanceof Stopped)) throw error;
+    }
+  }
 }
 
 /** Whether anything stands between one node and the next, besides the budget. */
@@ -49,32 +53,35 @@ export async function passHealthChecks(run: Run): Promise<void> {
   const soakMs = state.healthDue ? nodes.soak : 0;
   if (healthChecks.length > 0 || soakMs > 0) {
     // Never less than a look beyond the soak, so that a soak that goes well is never late.
-    const timeoutMs =
-      soakMs + Math.max(soakMs > 0 ? 2 * SOAK_LOOK_MS : 0, ...healthChecks.map(({ timeout }) => timeout));
-    await waitOrPass(run, { summary: 'health checks', kind: 'reading', timeoutMs }, async (act, call) => {
-      const soakLeft = (state.healthySince ?? Date.now()) + soakMs - Date.now();
-      if (state.healthySince !== undefined && soakLeft > 0) {
-        await sleep(Math.min(soakLeft, SOAK_LOOK_MS, Math.ceil(soakMs / 4)), { summary: 'soak' });
-      }
-      // While soaking, one bad look must count, so the activity may not wait for a better one.
-      const outcome = await act.checkHealth(
-        state.healthySince === undefined ? call : { ...call, holdMs: 0 },
-        healthChecks,
-      );
-      if (outcome.kind !== 'done') {
-        state.healthySince = undefined;
-        return outcome;
-      }
-      const until = (state.healthySince ??= Date.now()) + soakMs;
-      if (Date.now() >= until) return done();
-      return waiting({
-        reason: 'Soaking',
-        message: `The health checks pass, and must keep passing until ${new Date(until).toISOString()}.`,
-      });
-    });
+    const slackMs = Math.max(soakMs > 0 ? 2 * SOAK_LOOK_MS : 0, ...healthChecks.map(({ timeout }) => timeout));
+    const patience = { summary: HEALTH_CHECKS, kind: 'reading', timeoutMs: soakMs + slackMs } as const;
+    // Time in which nobody looked, such as a pause, proves nothing.
+    if (!run.isParked(HEALTH_CHECKS)) state.healthySince = undefined;
+    await waitOrPass(run, patience, (act, call) => lookAtHealth(run, soakMs, act, call));
   }
   state.healthDue = false;
-  state.healthySince = undefined;
+}
+
+async function lookAtHealth({ state, request }: Run, soakMs: number, act: Act, call: Call): Promise<Outcome> {
+  const { healthySince } = state;
+  const leftMs = healthySince === undefined ? 0 : healthySince + soakMs - Date.now();
+  if (leftMs > 0) await sleep(Math.min(leftMs, SOAK_LOOK_MS, Math.ceil(soakMs / 4)), { summary: 'soak' });
+
+  // While soaking, one bad look must count, so the activity may not wait for a better one.
+  const outcome = await act.checkHealth(
+    healthySince === undefined ? call : { ...call, holdMs: 0 },
+    request.healthChecks,
+  );
+  state.healthySince = outcome.kind === 'done' ? (healthySince ?? Date.now()) : undefined;
+  if (state.healthySince === undefined) return outcome;
+
+  const until = state.healthySince + soakMs;
+  if (Date.now() >= until) return done();
+  return waiting({
+    reason: 'Soaking',
+    message: `The health checks pass, and must keep passing until ${new Date(until).toISOString()}.`,
+    remedy: signalCommand(workflowInfo().workflowId, 'skip'),
+  });
 }
 
 export async function takeSnapshot(run: Run, node: NodeRef): Promise<void> {
@@ -88,20 +95,11 @@ export async function watchWindows(run: Run): Promise<void> {
   for (;;) {
     const { open, changesAt } = run.window;
     const changed = () => run.window.open !== open || run.window.changesAt !== changesAt;
-    if (changesAt === undefined) await condition(changed);
-    else
-      await condition(changed, Math.max(changesAt - Date.now(), 1), {
-        summary: open ? 'window closes' : 'window opens',
-      });
+    const timer = { summary: open ? 'window closes' : 'window opens' };
+    await (changesAt === undefined
+      ? condition(changed)
+      : condition(changed, Math.max(changesAt - Date.now(), 1), timer));
     // The plan may be days old by the time that a window opens.
     if (!open && run.window.open && run.idle && run.state.stage) run.state.stale = true;
   }
-}
-
-/** An abort waits for the nodes in flight, but no longer than `nodes.timeout`. */
-export async function enforceAbort(run: Run): Promise<void> {
-  await condition(() => run.aborting);
-  if (run.idle || !run.state.request) return;
-  await condition(() => run.givenUp, run.request.nodes.timeout, { summary: 'abort waits for nodes in flight' });
-  run.givenUp = true;
 }

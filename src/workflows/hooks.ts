@@ -1,5 +1,6 @@
 import type { Call } from '../domain/outcome.js';
 import type { Hook, HookPhase } from '../domain/request.js';
+import { Stopped } from './interruptions.js';
 import type { Run } from './run.js';
 import type { HookSpan } from './state.js';
 import { type Act, tryFor, waitFor, waitOrPass } from './waits.js';
@@ -14,10 +15,15 @@ const GRACE_MS = 60_000;
 export async function openHooks(run: Run, node?: string): Promise<void> {
   const span = run.state.hooks.find((open) => open.node === node) ?? newSpan(run, node);
   const wait = node ? waitFor : waitOrPass;
-  for (const hook of span.before) {
-    const { patience, attempt } = hookStep(span, node ? 'beforeNode' : 'beforeRun', hook);
-    await run.whileBusy(() => wait(run, { ...patience, kind: 'committed' }, attempt));
+  const phase = node ? 'beforeNode' : 'beforeRun';
+  for (const name of span.before) {
+    const hook = run.request.hooks[phase].find((candidate) => candidate.name === name);
+    if (hook) {
+      const { patience, attempt } = hookStep(span, phase, hook);
+      await run.whileBusy(() => wait(run, { ...patience, kind: 'committed' }, attempt));
+    }
     span.before = span.before.slice(1);
+    if (run.aborting) throw new Stopped();
   }
 }
 
@@ -46,7 +52,7 @@ function newSpan(run: Run, node: string | undefined): HookSpan {
     key: `${++state.hookSpans}`,
     node,
     versions: { ...state.target, ...stage, fromTalos: from?.talos, fromKubelet: from?.kubelet },
-    before: [...(node ? hooks.beforeNode : hooks.beforeRun)],
+    before: (node ? hooks.beforeNode : hooks.beforeRun).map(({ name }) => name),
     after: [...(node ? hooks.afterNode : hooks.afterRun)],
   };
   state.hooks.push(span);

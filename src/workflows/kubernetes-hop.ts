@@ -7,7 +7,7 @@ import { PrePull } from './pre-pull.js';
 import { roll, type Slot } from './roll.js';
 import type { Run } from './run.js';
 import type { Flight } from './state.js';
-import { waitOrPass } from './waits.js';
+import { type Attempt, waitOrPass } from './waits.js';
 
 /** Nothing may be newer than the oldest API server, so all of those go first. */
 const CONTROL_PLANE: Component[] = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'kube-proxy'];
@@ -46,31 +46,26 @@ async function updateControlPlane(run: Run, stage: KubernetesStage, planned: Kub
   const patience = { kind: 'committed', onSkip: 'never' } as const;
 
   // A step that was parked is in flight already, and is seen through like any other.
-  const resumed = run.state.waits.some((wait) => wait.node === node.name);
-  if (!resumed) {
+  const updating = run.isParked(`update ${component} on ${node.name}`);
+  if (!updating && !run.isParked(`configure ${component} on ${node.name}`)) {
     await takeSnapshot(run, node);
     await awaitTurn(run);
   }
-  begin(run, stage, node);
-  const update = async () => {
-    // An API server is applied apart from being verified, so that an operator who restores its image is not overruled.
-    const applied = component === 'kube-apiserver';
-    if (applied && !resumed) {
-      await step(run, `configure ${component} on`, node, (act, call) => act.applyComponent(call, input), patience);
-    }
-    await step(
-      run,
-      `update ${component} on`,
-      node,
-      (act, call) => act.updateComponent(call, { ...input, previous, applied }),
-      patience,
-    );
+  run.state.limits.unfinishedHop = stage.to;
+  run.disturb();
+  run.setStep(node.name, 'updating');
+  // An API server is applied apart from being verified, so that an operator who restores its image is not overruled.
+  const applied = component === 'kube-apiserver';
+  const configure: Attempt<null> = (act, call) => act.applyComponent(call, input);
+  const update: Attempt<null> = (act, call) => act.updateComponent(call, { ...input, previous, applied });
+  const work = run.whileBusy(async () => {
+    if (applied && !updating) await step(run, `configure ${component} on`, node, configure, patience);
+    await step(run, `update ${component} on`, node, update, patience);
     return true;
-  };
-  const updated = await catching(Removed, run.whileBusy(update));
-  run.forgetParkedWaits(node.name);
+  });
+  const updated = (await catching(Removed, work)) ?? false;
   run.setStep(node.name, updated ? 'pending' : 'removed');
-  strike(run, stage, planned, component, updated ?? false);
+  strike(run, stage, planned, component, updated);
 }
 
 async function updateKubelet(
@@ -88,7 +83,7 @@ async function updateKubelet(
       await claimAndDrain(run, node, { purpose: 'kubelet', image, version: stage.to }, flight, slot);
     }
   }
-  begin(run, stage, node);
+  run.state.limits.unfinishedHop = stage.to;
   await seeKubeletThrough(run, node, image, flight);
   Object.assign(run.node(node.name) ?? {}, { kubelet: stage.to });
   return 'done';
@@ -101,6 +96,7 @@ export async function seeKubeletThrough(run: Run, node: NodeRef, image: string, 
   if (claimed) await step(run, 'commit', node, (act, call) => act.commitClaim(call, node), committed);
   const mayHoldClaim = flight.standing !== 'unclaimed';
   flight.standing = 'committed';
+  run.disturb();
   run.setStep(node.name, 'updating');
   await step(
     run,
@@ -123,9 +119,8 @@ async function syncManifests(run: Run, stage: KubernetesStage): Promise<void> {
   );
   if (warnings) {
     run.warn(...warnings);
-    run.countStep();
+    run.countStep(stage);
   } else {
-    run.state.incomplete = true;
     run.state.limits.skipManifests = true;
   }
 }
@@ -136,15 +131,10 @@ async function awaitReading(run: Run, node: NodeRef): Promise<void> {
   await catching(Skipped, catching(Removed, reached));
 }
 
-function begin(run: Run, stage: KubernetesStage, node: NodeRef): void {
-  run.state.limits.unfinishedHop = stage.to;
-  run.state.healthDue = true;
-  run.setStep(node.name, 'updating');
-}
-
 /** Takes a step out of what is left of the hop. */
 function strike(run: Run, stage: KubernetesStage, node: KubernetesNode, component: Component, done: boolean): void {
-  delete node.images[component];
-  if (Object.keys(node.images).length === 0) stage.nodes = stage.nodes.filter((other) => other !== node);
-  if (done) run.countStep();
+  const { [component]: _struck, ...images } = node.images;
+  node.images = images;
+  if (Object.keys(images).length === 0) stage.nodes = stage.nodes.filter((other) => other !== node);
+  if (done) run.countStep(stage);
 }

@@ -18,8 +18,11 @@ export function listen(run: Run, input: unknown): void {
       (input) => abort(run, fieldsOf(input)),
     ],
     'run-now': ['Ignore the maintenance windows for this target.', () => runNow(run)],
-    retry: ['Try again what is blocked. Takes {"node": NAME}.', (input) => retry(run, fieldsOf(input))],
-    skip: ['Go on without what is blocked or waiting. Takes {"node": NAME}.', (input) => skip(run, fieldsOf(input))],
+    retry: ['Try again what is blocked. Takes {"node": NAME}.', (input) => answer(run, 'retry', input, retry)],
+    skip: [
+      'Go on without what is blocked or waiting. Takes {"node": NAME}.',
+      (input) => answer(run, 'skip', input, (wait, fields) => skip(run, wait, fields)),
+    ],
     request: ['Merge a request into this run.', (body, receipt) => receiveRequest(run, body, fieldsOf(receipt).id)],
   };
   listenTo(signals, (message) => ignore(run, message));
@@ -55,35 +58,39 @@ function runNow(run: Run): void {
   for (const request of run.state.requests) if (request.verdict === 'pending') request.runNow = true;
 }
 
-function retry(run: Run, { node }: SignalInput): void {
-  for (const wait of addressed(run, 'retry', node)) {
-    const retried = wait.blocked ? wait.findings[0]?.reason : undefined;
-    Object.assign(wait, { retried, blocked: false, spentMs: 0 } satisfies Partial<OpenWait>);
+/** Gives an answer to the waits that it is for. One that names no node is for what is blocked, if anything is. */
+function answer(run: Run, signal: SignalName, input: unknown, give: (wait: OpenWait, fields: SignalInput) => void) {
+  const fields = fieldsOf(input);
+  const { node } = fields;
+  // A misspelt `node` must not widen the answer to every node.
+  const stray = Object.keys(fields).find((key) => key !== 'node' && key !== 'reason');
+  if (stray !== undefined && node === undefined) {
+    return ignore(run, `${signal} was ignored: it takes "node" and "reason", not "${stray.slice(0, 100)}".`);
   }
+
+  const isMeant = (wait: OpenWait) =>
+    node === undefined ? wait.blocked === run.blocked : [wait, ...wait.findings].some((about) => about.node === node);
+  const waits = run.state.waits.filter((wait) => wait.findings.length > 0 && isMeant(wait));
+  if (waits.length === 0) {
+    ignore(run, `${signal} was ignored: ${node === undefined ? 'nothing is' : `${node} is not`} blocked or waiting.`);
+  }
+  for (const wait of waits) give(wait, fields);
 }
 
-function skip(run: Run, { node, reason }: SignalInput): void {
-  for (const wait of addressed(run, 'skip', node)) {
-    const named = wait.findings.flatMap((finding) => finding.node ?? []).filter((name) => !node || name === node);
-    const cause = wait.findings[0]?.message;
-    if (wait.onSkip === 'never' || (wait.onSkip === 'named' && named.length === 0)) {
-      ignore(run, `skip was ignored, as this cannot be skipped: ${cause}`);
-      continue;
-    }
-    wait.skip = wait.onSkip === 'pass' ? [] : wait.node ? [wait.node] : named;
-    run.warn({ reason: 'Skipped', message: `Skipped${reason ? ` (${reason})` : ''}: ${cause}`, node: wait.skip[0] });
-  }
+function retry(wait: OpenWait): void {
+  if (wait.blocked) wait.retried = wait.findings[0]?.reason;
+  wait.blocked = false;
+  wait.spentMs = 0;
 }
 
-/** The waits that an answer applies to. One that names no node is for what is blocked, if anything is. */
-function addressed(run: Run, signal: SignalName, node: string | undefined): OpenWait[] {
-  const shown = run.state.waits.filter((wait) => wait.findings.length > 0);
-  const waits = node
-    ? shown.filter((wait) => wait.node === node || wait.findings.some((finding) => finding.node === node))
-    : shown.filter((wait) => wait.blocked === run.blocked);
-  if (waits.length === 0)
-    ignore(run, `${signal} was ignored: ${node ? `${node} is not` : 'nothing is'} blocked or waiting.`);
-  return waits;
+function skip(run: Run, wait: OpenWait, { node, reason }: SignalInput): void {
+  const cause = wait.findings.find((finding) => finding.node === node) ?? wait.findings[0];
+  const named = wait.findings.flatMap((finding) => finding.node ?? []).filter((name) => !node || name === node);
+  const nodes = { node: wait.node ? [wait.node] : [], named, pass: [], never: [] }[wait.onSkip];
+  if (wait.onSkip === 'pass') wait.passed = true;
+  else if (nodes.length === 0) return ignore(run, `skip was ignored, as this cannot be skipped: ${cause?.message}`);
+  for (const name of nodes) run.skipNode(name);
+  run.warn({ reason: 'Skipped', message: `Skipped${reason ? ` (${reason})` : ''}: ${cause?.message}`, node: nodes[0] });
 }
 
 function ignore(run: Run, message: string): void {

@@ -2,7 +2,8 @@ import { condition } from '@temporalio/workflow';
 import type { Briefing } from '../activities/briefing.js';
 import { blockedUntilFixed } from '../domain/outcome.js';
 import type { Stage } from '../domain/plan.js';
-import type { StageProgress } from '../domain/progress.js';
+import type { RunOutcome, StageProgress } from '../domain/progress.js';
+import { HEALTH_CHECKS } from './gates.js';
 import { closeNodeHooks } from './hooks.js';
 import { Fatal } from './interruptions.js';
 import type { Run } from './run.js';
@@ -24,7 +25,6 @@ export async function takeLock(run: Run): Promise<void> {
 export async function observeAndPlan(run: Run): Promise<Briefing> {
   const { state } = run;
   run.checkpoint();
-  const { generation } = state;
   const briefing = await waitFor(
     run,
     { summary: 'observe and plan', kind: 'reading', onSkip: 'named' },
@@ -39,16 +39,35 @@ export async function observeAndPlan(run: Run): Promise<Briefing> {
   await condition(() => !run.hasPendingRequests || run.windingDown);
   run.checkpoint();
 
-  absorb(run, briefing, generation);
+  absorb(run, briefing);
   const fresh = briefing.warnings.filter(
     (warning) => !state.planWarnings.some(({ message }) => message === warning.message),
   );
   run.warn(...fresh);
+  if (briefing.adopt.length === 0) await dropParkedWork(run, briefing);
   return briefing;
 }
 
+/** With nothing to adopt, whatever an earlier plan left parked no longer applies. */
+async function dropParkedWork(run: Run, { next }: Briefing): Promise<void> {
+  const { state } = run;
+  state.flights = [];
+  // A `retry` that came while the run was planning is kept for its step. The last health checks just go on.
+  const answered = state.waits.filter(({ parked, retried, findings }) => parked && retried && findings.length > 0);
+  run.forgetParkedWaits((wait) => !answered.includes(wait) && (next !== undefined || wait.summary !== HEALTH_CHECKS));
+  for (const wait of answered) wait.findings = [];
+  await closeNodeHooks(run);
+  run.checkpoint();
+}
+
+export function outcomeOf({ state }: Run, { partial }: Briefing): RunOutcome {
+  if (partial || state.limits.skipped.length > 0 || state.limits.skipManifests) return 'partial';
+  return state.changed ? 'upgraded' : 'up-to-date';
+}
+
 /** Brings the progress in line with a new plan. What has been done stays counted. */
-export function absorb({ state }: Run, { nodes, controlPlanes, outline }: Briefing, generation: number): void {
+export function absorb(run: Run, { nodes, controlPlanes, outline }: Briefing): void {
+  const { state } = run;
   const same = (a: StageProgress) => (b: StageProgress) => a.kind === b.kind && a.to === b.to;
   const past = state.stages.filter((stage) => stage.done > 0 && !outline.some(same(stage)));
   const ahead = outline.map((stage) => {
@@ -59,37 +78,27 @@ export function absorb({ state }: Run, { nodes, controlPlanes, outline }: Briefi
 
   const present = new Set(nodes.map(({ name }) => name));
   const removed = state.nodes.filter(({ name }) => !present.has(name)).slice(-MOST_REMOVED);
-  state.nodes = [...nodes, ...removed.map((node) => ({ ...node, step: 'removed' as const }))];
+  run.setNodes([...nodes, ...removed.map((node) => ({ ...node, step: 'removed' as const }))]);
   state.controlPlanes = controlPlanes;
-  state.observedGeneration = generation;
+  state.observedGeneration = state.generation;
 }
 
-export async function beginStage(run: Run, stage: Stage): Promise<void> {
+export function beginStage(run: Run, stage: Stage): void {
   const { state } = run;
-  // Whatever an earlier plan left parked has been adopted by now, or no longer applies.
-  run.forgetParkedWaits();
-  await closeNodeHooks(run);
-
-  const passes = state.passes[keyOf(stage)] ?? 0;
-  if (passes < MOST_PASSES) {
+  if ((state.passes[keyOf(stage)] ?? 0) < MOST_PASSES) {
     state.stage = stage;
     state.stageOpen = false;
     return;
   }
   const message = `Nodes are still behind ${keyOf(stage)} after ${MOST_PASSES} passes.`;
-  if (passes > MOST_PASSES) throw new Fatal([{ reason: 'NotConverging', message }]);
+  if (stage.nodes.every(({ name }) => run.isSkipped(name))) throw new Fatal([{ reason: 'NotConverging', message }]);
   run.warn({ reason: 'ClusterKeepsChanging', message: `${message} They are left for another run.` });
   for (const { name } of stage.nodes) run.skipNode(name);
-  state.limits.joinedBy = new Date().toISOString();
-  countPass(run, stage);
+  state.limits.joinedBy ??= new Date().toISOString();
 }
 
-export function finishStage(run: Run, stage: Stage): void {
-  run.state.stage = undefined;
-  countPass(run, stage);
-}
-
-function countPass({ state }: Run, stage: Stage): void {
+export function finishStage({ state }: Run, stage: Stage): void {
+  state.stage = undefined;
   state.passes[keyOf(stage)] = (state.passes[keyOf(stage)] ?? 0) + 1;
 }
 

@@ -7,6 +7,8 @@ import { activities, waitFor } from './waits.js';
 /** How many nodes pull at once, and so how far the pulls run ahead of the roll. */
 const AHEAD = 64;
 
+type Step = TalosStep | KubernetesNode;
+
 /** The pulls of one stage. */
 export class PrePull {
   readonly #pulled = new Set<string>();
@@ -20,11 +22,9 @@ export class PrePull {
   /** Pulls on the first nodes, and on enough others to prove every image, before anything is cordoned. */
   async prove(): Promise<void> {
     const patience = { summary: 'pull images', kind: 'reading', onSkip: 'named' } as const;
-    const pulls = withEveryImage(this.#remaining(this.stage.nodes.length));
+    const pulls = withEveryImage(this.#steps.flatMap(pullOf));
     await this.#showing(pulls, () =>
-      waitFor(this.run, patience, (act, call) =>
-        act.pullImages(call, { pulls: pulls.filter(({ node }) => !this.run.isSkipped(node.name)), ahead: true }),
-      ),
+      waitFor(this.run, patience, (act, call) => act.pullImages(call, { pulls, ahead: true })),
     );
   }
 
@@ -40,7 +40,7 @@ export class PrePull {
   }
 
   /** Makes sure that one node has its images. */
-  async on(step: TalosStep | KubernetesNode): Promise<void> {
+  async on(step: Step): Promise<void> {
     const { name } = step;
     const [pull] = pullOf(step);
     if (!pull || this.#pulled.has(name)) return;
@@ -53,17 +53,23 @@ export class PrePull {
 
   async #pullAhead(): Promise<void> {
     for (;;) {
-      await condition(() => this.#remaining(AHEAD / 2).some(({ node }) => !this.#tried.has(node.name)));
-      const pulls = this.#remaining(2 * AHEAD)
-        .filter(({ node }) => !this.#tried.has(node.name))
-        .slice(0, AHEAD);
+      await condition(() => this.#untried(AHEAD / 2).length > 0);
+      const steps = this.#untried(2 * AHEAD).slice(0, AHEAD);
+      for (const { name } of steps) this.#tried.add(name);
+      const pulls = steps.flatMap(pullOf);
+      if (pulls.length === 0) continue;
       const outcome = await activities('pull ahead').pullImages(this.run.call(), { pulls, ahead: true });
       this.#note(pulls, outcome.kind === 'done' ? outcome.value : []);
     }
   }
 
-  #remaining(most: number): Pull[] {
-    return this.stage.nodes.slice(0, most).flatMap(pullOf);
+  /** Of the next few nodes, those on which no pull has been tried. */
+  #untried(next: number): Step[] {
+    return this.#steps.slice(0, next).filter(({ name }) => !this.#tried.has(name));
+  }
+
+  get #steps(): Step[] {
+    return this.stage.nodes;
   }
 
   async #showing(pulls: Pull[], pull: () => Promise<string[]>): Promise<void> {
@@ -73,7 +79,7 @@ export class PrePull {
     try {
       this.#note(pulls, await pull());
     } finally {
-      for (const name of names) if (run.node(name)?.step === 'pulling') run.setStep(name, 'pending');
+      for (const name of names) run.clearStep(name);
     }
   }
 
@@ -83,7 +89,7 @@ export class PrePull {
   }
 }
 
-function pullOf(step: TalosStep | KubernetesNode): Pull[] {
+function pullOf(step: Step): Pull[] {
   const node = refOf(step);
   if (!('images' in step)) return step.image ? [{ node, images: { installer: step.image } }] : [];
   // kube-proxy is a DaemonSet, so the control planes that name its image are not where it is needed.

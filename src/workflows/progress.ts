@@ -6,10 +6,10 @@ import type { OpenWait } from './state.js';
 
 export function progressOf(run: Run): Progress {
   const { state } = run;
-  const waitingOn = [...state.waits.flatMap(waitsOf), ...windowWait(run)];
+  const waitingOn = waitingOnOf(run);
   return {
     cluster: state.cluster,
-    state: stateOf(run, waitingOn),
+    state: stateOf(run),
     outcome: run.outcome,
     generation: state.generation,
     observedGeneration: state.observedGeneration,
@@ -25,13 +25,17 @@ export function progressOf(run: Run): Progress {
   };
 }
 
-function stateOf(run: Run, waitingOn: Wait[]): RunState {
+export function waitingOnOf(run: Run): Wait[] {
+  return [...run.state.waits.flatMap(waitsOf), ...windowWait(run)];
+}
+
+export function stateOf(run: Run): RunState {
   if (run.outcome) return 'finished';
   if (run.aborting) return 'aborting';
   if (run.blocked) return 'blocked';
   if (!run.idle) return 'running';
   if (run.paused) return 'paused';
-  if (waitingOn.length > 0) return 'waiting';
+  if (isOutsideWindow(run) || run.state.waits.some(({ findings }) => findings.length > 0)) return 'waiting';
   return run.state.stage ? 'running' : 'planning';
 }
 
@@ -41,16 +45,18 @@ function waitsOf({ findings, since, blocked, node }: OpenWait): Wait[] {
     ...finding,
     node: finding.node ?? node,
     since: new Date(since).toISOString(),
-    remedy:
-      finding.remedy ??
-      signalCommand(workflowId, finding.reason === 'Soaking' ? 'skip' : 'retry', node ? { node } : undefined),
+    remedy: finding.remedy ?? signalCommand(workflowId, 'retry', node ? { node } : undefined),
     ...(blocked && { blocked }),
   }));
 }
 
+export function isOutsideWindow(run: Run): boolean {
+  return run.state.stage !== undefined && !run.window.open;
+}
+
 function windowWait(run: Run): Wait[] {
-  const { open, changesAt, since } = run.window;
-  if (open || !run.state.stage) return [];
+  if (!isOutsideWindow(run)) return [];
+  const { changesAt, since } = run.window;
   const opens =
     changesAt === undefined ? 'None will open again.' : `The next opens at ${new Date(changesAt).toISOString()}.`;
   return [

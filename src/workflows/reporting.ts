@@ -3,35 +3,26 @@ import { conditionsOf } from '../domain/conditions.js';
 import { renderDetails } from '../domain/details.js';
 import type { RunEvent } from '../domain/notification.js';
 import type { Progress, RunMemo, RunOutcome } from '../domain/progress.js';
-import { progressOf } from './progress.js';
+import { isOutsideWindow, progressOf, stateOf, waitingOnOf } from './progress.js';
 import type { Run } from './run.js';
 import { aside } from './waits.js';
 
-/** Keeps the conditions, the Web UI and the notifications in step with the run, within the task that changed it. */
+/** Keeps the conditions and the Web UI in step with the run, within the task that changed it. */
 export async function publishProgress(run: Run): Promise<void> {
   const { state } = run;
-  const gist = () => {
-    const { nodes, stages, waitingOn, ...progress } = progressOf(run);
-    const steps = nodes.map(({ step }) => step).join();
-    return JSON.stringify([
-      progress.state,
-      progress.generation,
-      progress.observedGeneration,
+  // This is asked several times in every task, so it reads nothing that grows with the cluster.
+  const gist = () =>
+    [
+      run.revision,
+      stateOf(run),
+      state.generation,
       run.hasPendingRequests,
       run.paused,
-      stages,
-      waitingOn,
-      steps,
-    ]);
-  };
+      isOutsideWindow(run),
+      ...state.waits.map(({ summary, findings, changedAt, blocked }) => [summary, findings.length, changedAt, blocked]),
+    ].join();
   for (;;) {
-    const { waitingOn } = publish(run);
-    // A retry unblocks a wait only until its next look, which is not yet news.
-    const retrying = state.waits.some((wait) => wait.retried !== undefined);
-    if (run.blocked !== state.announcedBlock && !retrying && !run.windingDown) {
-      state.announcedBlock = run.blocked;
-      announce(run, { event: run.blocked ? 'blocked' : 'resumed', causes: waitingOn.filter((wait) => wait.blocked) });
-    }
+    publish(run);
     const published = gist();
     await condition(() => gist() !== published);
   }
@@ -56,6 +47,18 @@ export function announce({ state }: Run, event: Omit<RunEvent, 'target'>): void 
   state.outbox.push({ ...event, target: state.target });
 }
 
+export async function announceBlocks(run: Run): Promise<void> {
+  const { state } = run;
+  // A retry unblocks a wait at least until its next look, which is not yet news.
+  const retrying = () => state.waits.some(({ retried, spentMs, parked }) => retried && spentMs === 0 && !parked);
+  for (;;) {
+    await condition(() => run.blocked !== state.announcedBlock && !retrying() && !run.windingDown);
+    state.announcedBlock = run.blocked;
+    const causes = waitingOnOf(run).filter((wait) => wait.blocked);
+    announce(run, { event: run.blocked ? 'blocked' : 'resumed', causes });
+  }
+}
+
 /** A run that found nothing to do is not news, and neither is a plan. */
 export async function announceEnd(run: Run, outcome: RunOutcome): Promise<void> {
   const { state } = run;
@@ -65,7 +68,11 @@ export async function announceEnd(run: Run, outcome: RunOutcome): Promise<void> 
     announce(run, { event: 'finished', outcome, causes: [...aborted, ...state.problems, ...left] });
   }
   Object.assign(state, { started: false, announcedBlock: false });
-  await condition(() => state.outbox.length === 0);
+  await sentNotifications(run);
+}
+
+export function sentNotifications({ state }: Run): Promise<void> {
+  return condition(() => state.outbox.length === 0);
 }
 
 /** Sends notifications in order. The upgrade waits for none of them but the last. */

@@ -15,31 +15,31 @@ const FIRST_REQUEST_MS = 10_000;
 /** Someone is watching a run that has just started, and should soon hear that its cluster cannot be reached. */
 const FIRST_READING_MS = 4_000;
 const MOST_PENDING = 50;
+/** Pending requests travel in payloads, and one that is over Temporal's limit would end the workflow. */
+const MOST_PENDING_CHARACTERS = 400_000;
 const MOST_JUDGED = 20;
 
 export function receiveRequest(run: Run, body: unknown, id?: string): void {
   const { state } = run;
   const entry: Entry = { id, receivedAt: new Date().toISOString(), verdict: 'pending', message: '', body };
-  const full = state.requests.filter(({ verdict }) => verdict === 'pending').length >= MOST_PENDING;
   state.requests.push(entry);
-  if (full) settle(run, entry, 'rejected', `${MOST_PENDING} requests are already waiting to be judged.`);
+  const pending = state.requests.filter(({ verdict }) => verdict === 'pending');
+  const refuse = (message: string) => reject(run, entry, [{ reason: 'InvalidRequest', message }]);
+  if (pending.length > MOST_PENDING) refuse(`${MOST_PENDING} requests are already waiting to be judged.`);
+  else if (JSON.stringify(pending).length > MOST_PENDING_CHARACTERS) refuse('The request is too large.');
 }
 
 /** Waits until a request has been accepted. Nothing has been touched if none is. */
 export async function firstRequest(run: Run): Promise<Request> {
   const { state } = run;
-  if (
-    state.requests.length === 0 &&
-    !(await condition(() => state.requests.length > 0, FIRST_REQUEST_MS, { summary: 'first request' }))
-  ) {
+  const heard = () => state.requests.length > 0 || run.aborting;
+  if (!heard() && !(await condition(heard, FIRST_REQUEST_MS, { summary: 'first request' }))) {
     const message = 'The workflow was started with no input, and no request signal came within 10 s.';
     throw new Fatal([{ reason: 'NoRequest', message }]);
   }
   await condition(() => state.request !== undefined || !run.hasPendingRequests || run.aborting);
   if (run.aborting && !state.stage) throw new Stopped();
   if (!state.request) throw new Fatal(state.problems);
-  // A dry run's only plan is the one that its request was judged by.
-  if (state.request.dryRun) state.stale = false;
   return state.request;
 }
 
@@ -50,9 +50,7 @@ export async function judgeRequests(run: Run): Promise<void> {
     const entry = run.state.requests.find(({ verdict }) => verdict === 'pending');
     if (!entry) continue;
     const problems = await judge(run, entry).catch(problemsOf);
-    if (problems.length === 0 || run.aborting) continue;
-    if (!run.state.request) run.state.problems = problems;
-    settle(run, entry, 'rejected', problems.map(({ message }) => message).join('\n'));
+    if (problems.length > 0 && !run.aborting) reject(run, entry, problems);
   }
 }
 
@@ -100,9 +98,14 @@ function accept(run: Run, entry: Entry, { given, request, target, changed }: Ame
     planWarnings: briefing.warnings,
     dryRunPlan: briefing.plan,
   } satisfies Partial<RunState>);
-  if (state.lock === 'none') absorb(run, briefing, state.generation);
+  if (state.lock === 'none') absorb(run, briefing);
   const message = `The target is ${describeTarget(target)}.`;
   settle(run, entry, 'accepted', first ? message : `It changed ${changed.join(', ')}. ${message}`);
+}
+
+function reject(run: Run, entry: Entry, problems: Finding[]): void {
+  if (!run.state.request) run.state.problems = problems;
+  settle(run, entry, 'rejected', problems.map(({ message }) => message).join('\n'));
 }
 
 export function settle(run: Run, entry: Entry, verdict: Entry['verdict'], message: string): void {

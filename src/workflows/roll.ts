@@ -60,10 +60,7 @@ class Roll<N extends NodeRef> {
 
   async complete(): Promise<void> {
     const { run } = this;
-    // Nodes that were parked for continue-as-new have passed their gates already.
-    for (const node of this.queue)
-      if (run.state.flights.some((flight) => flight.node === node.name)) this.#launch(node, false);
-
+    this.#resumeParked();
     const over = () => run.windingDown || (this.queue.length === 0 && this.#flying.length === 0);
     for (;;) {
       await condition(() => over() || this.#mayAdmit());
@@ -71,9 +68,20 @@ class Roll<N extends NodeRef> {
       await catching(Stopped, catching(Parked, this.#admit())).catch((error: unknown) => this.#fail(error));
     }
     await condition(() => this.#flying.length === 0);
+    if (run.aborting) {
+      // The run will not continue as new after all, so nodes that were parked for it must be seen through here.
+      this.#resumeParked();
+      await condition(() => this.#flying.length === 0);
+    }
 
     if (this.#failure) throw this.#failure.error;
     if (this.queue.length > 0 || run.aborting) run.checkpoint();
+  }
+
+  /** Nodes that were parked have passed their gates already. */
+  #resumeParked(): void {
+    const parked = new Set(this.run.state.flights.map(({ node }) => node));
+    for (const node of this.queue) if (parked.has(node.name)) this.#launch(node, false);
   }
 
   #mayAdmit(): boolean {
@@ -87,7 +95,7 @@ class Roll<N extends NodeRef> {
   async #admit(): Promise<void> {
     const { run } = this;
     const landings = this.#landings;
-    const waitsForRoom = () => run.state.waits.some((wait) => wait.key === BUDGET && wait.findings.length > 0);
+    const waitsForRoom = () => run.state.waits.some((wait) => wait.summary === BUDGET && wait.findings.length > 0);
     const overtaken = () => run.mustHold() || (this.#landings !== landings && waitsForRoom());
     const room = await unless(overtaken, async () => {
       if (!this.options.disruptive || !isHealthGated(run)) return this.#awaitRoom();
@@ -98,7 +106,6 @@ class Roll<N extends NodeRef> {
     });
     if (run.mustHold() || run.windingDown) return;
 
-    for (const node of this.queue) if (run.isSkipped(node.name)) this.#land(node, 'dropped');
     let { free } = room;
     for (const node of this.queue) {
       if (this.#flying.length >= this.#budget) return;
@@ -129,7 +136,7 @@ class Roll<N extends NodeRef> {
       mustYield: () => this.#mustYield(name),
     };
     fly(this.run, refOf(node), (flight) => this.options.work(node, flight, slot))
-      .then((landing) => (landing === 'again' ? this.#requeue(node) : this.#land(node, landing)))
+      .then((landing) => (landing === 'again' ? this.#requeue(node) : this.options.landed(node, landing)))
       .catch((error: unknown) => this.#fail(error))
       .finally(() => {
         this.#flying = this.#flying.filter((other) => other !== name);
@@ -140,11 +147,6 @@ class Roll<N extends NodeRef> {
 
   #requeue(node: N): void {
     this.queue = [node, ...this.queue];
-  }
-
-  #land(node: N, landing: 'done' | 'dropped'): void {
-    this.queue = this.queue.filter((other) => other !== node);
-    this.options.landed(node, landing);
   }
 
   #fail(error: unknown): void {

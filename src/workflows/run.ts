@@ -1,14 +1,14 @@
 import { metricMeter, workflowInfo } from '@temporalio/workflow';
 import type { Finding } from '../domain/finding.js';
 import type { Call } from '../domain/outcome.js';
-import type { NodeProgress, NodeStep, RunOutcome } from '../domain/progress.js';
+import type { NodeProgress, NodeStep, RunOutcome, StageProgress } from '../domain/progress.js';
 import type { Request } from '../domain/request.js';
 import { type WindowState, windowAt } from '../domain/windows.js';
 import { Parked, Stopped } from './interruptions.js';
-import type { RunState } from './state.js';
+import type { OpenWait, RunState } from './state.js';
 
 const MOST_WARNINGS = 100;
-const TIMED_STEPS: NodeStep[] = ['pulling', 'draining', 'installing', 'rebooting', 'verifying', 'updating'];
+const ACTIVE_STEPS: NodeStep[] = ['pulling', 'draining', 'installing', 'rebooting', 'verifying', 'updating'];
 
 /** A run's state, and what follows from it. Message handlers record intent here; the main loop acts on it. */
 export class Run {
@@ -20,11 +20,17 @@ export class Run {
   failing = false;
   outcome: RunOutcome | null = null;
 
+  /** Rises whenever a node, a stage or the warnings change, so that nobody has to compare 1,000 nodes to know. */
+  revision = 0;
+
   #busy = 0;
+  #nodes = new Map<string, NodeProgress>();
   #window: (WindowState & { of: Request['windows']; since: number }) | undefined;
   readonly #stepSince = new Map<string, number>();
 
-  constructor(readonly state: RunState) {}
+  constructor(readonly state: RunState) {
+    this.setNodes(state.nodes);
+  }
 
   /** The request in force. Nothing that reads it runs before one is accepted. */
   get request(): Request {
@@ -71,11 +77,14 @@ export class Run {
     return this.#window;
   }
 
-  /** Whether nothing may pass its point of no return now. A node that is itself blocked keeps its place. */
+  /** Whether nothing may pass its point of no return now. A node that is itself in trouble keeps its place. */
   mustHold(node?: string): boolean {
-    const blockedNodes = this.state.waits.flatMap((wait) => (wait.blocked && wait.node) || []);
-    const troubleElsewhere = blockedNodes.length > 0 && !blockedNodes.includes(node ?? '');
-    return this.aborting || this.failing || this.paused || !this.window.open || troubleElsewhere;
+    if (this.aborting || this.failing || this.paused || !this.window.open) return true;
+    const troubled = [
+      ...this.state.waits.filter((wait) => wait.blocked && wait.node),
+      ...this.state.flights.filter(({ standing }) => standing === 'failed'),
+    ];
+    return troubled.length > 0 && !troubled.some((other) => other.node === node);
   }
 
   /** A place between steps at which the run can leave what it is doing. */
@@ -99,8 +108,12 @@ export class Run {
     Object.assign(this.state, { stage: undefined, stale: false, flights: [] } satisfies Partial<RunState>);
   }
 
-  forgetParkedWaits(node?: string): void {
-    this.state.waits = this.state.waits.filter((wait) => !wait.parked || (node !== undefined && wait.node !== node));
+  isParked(summary: string): boolean {
+    return this.state.waits.some((wait) => wait.parked && wait.summary === summary);
+  }
+
+  forgetParkedWaits(which: (wait: OpenWait) => boolean = () => true): void {
+    this.state.waits = this.state.waits.filter((wait) => !(wait.parked && which(wait)));
   }
 
   call(): Call {
@@ -109,14 +122,20 @@ export class Run {
   }
 
   node(name: string): NodeProgress | undefined {
-    return this.state.nodes.find((node) => node.name === name);
+    return this.#nodes.get(name);
+  }
+
+  setNodes(nodes: NodeProgress[]): void {
+    this.state.nodes = nodes;
+    this.#nodes = new Map(nodes.map((node) => [node.name, node]));
+    this.revision += 1;
   }
 
   setStep(name: string, step: NodeStep): void {
     const node = this.node(name);
     if (!node || node.step === step) return;
     const since = this.#stepSince.get(name);
-    if (since !== undefined && TIMED_STEPS.includes(node.step)) {
+    if (since !== undefined && ACTIVE_STEPS.includes(node.step)) {
       const tags = { cluster: this.state.cluster, step: node.step };
       metricMeter
         .createHistogram('belay_step_duration', 'int', 'ms', 'Time that a node spent in a step')
@@ -124,29 +143,45 @@ export class Run {
     }
     this.#stepSince.set(name, Date.now());
     node.step = step;
+    this.revision += 1;
   }
 
-  /** Counts one step of the stage under way as done. */
-  countStep(): void {
-    const { state } = this;
-    const progress = state.stages.find(({ kind, to }) => kind === state.stage?.kind && to === state.stage.to);
-    if (progress) progress.done += 1;
-    state.changed = true;
+  /** Shows a node that the run has let go of as `pending`, unless it is skipped or removed. */
+  clearStep(name: string): void {
+    if (ACTIVE_STEPS.some((step) => step === this.node(name)?.step)) this.setStep(name, 'pending');
+  }
+
+  /** Counts one step of a stage as done. */
+  countStep({ kind, to }: Pick<StageProgress, 'kind' | 'to'>): void {
+    const progress = this.state.stages.find((stage) => stage.kind === kind && stage.to === to);
+    if (progress)
+      Object.assign(progress, { done: progress.done + 1, total: Math.max(progress.total, progress.done + 1) });
+    this.state.changed = true;
+    this.revision += 1;
+  }
+
+  /** Notes that the cluster is being changed, so that the health checks must pass, and soak, afresh. */
+  disturb(): void {
+    this.state.healthDue = true;
+    this.state.healthySince = undefined;
   }
 
   isSkipped(name: string): boolean {
     return this.state.limits.skipped.includes(name);
   }
 
+  /** Leaves a node at its versions. That can make other steps illegal, so the run plans again. */
   skipNode(name: string): void {
     if (!this.isSkipped(name)) this.state.limits.skipped.push(name);
-    this.state.incomplete = true;
+    this.state.stale = true;
     this.setStep(name, 'skipped');
   }
 
   /** Keeps the latest warnings, each once. */
   warn(...findings: Finding[]): void {
+    if (findings.length === 0) return;
     const kept = this.state.warnings.filter((old) => !findings.some(({ message }) => message === old.message));
     this.state.warnings = [...kept, ...findings].slice(-MOST_WARNINGS);
+    this.revision += 1;
   }
 }

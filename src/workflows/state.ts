@@ -43,8 +43,6 @@ export interface RunState {
   /** Whether the run has reached its first change, and so has announced itself. */
   started: boolean;
   changed: boolean;
-  /** Whether an operator skipped something that the target needs. */
-  incomplete: boolean;
   snapshotTaken: boolean;
   /** Whether something has changed since the health checks last passed. */
   healthDue: boolean;
@@ -70,10 +68,10 @@ export interface Flight {
   standing: Standing;
 }
 
-/** Something that the run is waiting for. A node has at most one. */
+/** Something that the run is waiting for. */
 export interface OpenWait {
-  /** The node whose work waits, or else what the run waits for. */
-  key: string;
+  /** The step that waits, such as "drain w-1". */
+  summary: string;
   node?: string;
   onSkip: SkipRule;
   findings: Finding[];
@@ -83,22 +81,24 @@ export interface OpenWait {
   /** How long a worker has looked. */
   spentMs: number;
   blocked: boolean;
-  /** Whether nothing is waiting on it now. Its age, and any answer, go to the wait that resumes it. */
+  /** Whether nothing is waiting on it now. Its age, and any answer, go to the same step when that is taken up again. */
   parked?: boolean;
-  /** An operator's answer that has not been acted on: the reason that was retried, or the nodes to skip. */
+  /** The reason of the block that an operator has answered with `retry`. */
   retried?: string;
-  skip?: string[];
+  /** Whether an operator has said to go on without it. */
+  passed?: boolean;
 }
 
 /**
  * What `skip` does to a wait. `node` leaves the waiting node at its versions; `named` does so to the nodes that the
- * findings name, and looks again; `pass` goes on without what was waited for.
+ * findings name; `pass` goes on without what was waited for.
  */
 export type SkipRule = 'node' | 'named' | 'pass' | 'never';
 
-/** The hooks around the run, or around one node. Both lists are fixed when the span opens, and shrink as they run. */
+/** The hooks around the run, or around one node. Both lists are drawn up when it opens, and shrink as they run. */
 export interface HookSpan extends Pick<HookRun, 'key' | 'node' | 'versions'> {
-  before: Hook[];
+  /** By name, so that a second request can mend one that fails. */
+  before: string[];
   after: Hook[];
 }
 
@@ -120,7 +120,6 @@ export function newState(input: RequestInput | undefined): RunState {
     waits: [],
     started: false,
     changed: false,
-    incomplete: false,
     snapshotTaken: false,
     healthDue: false,
     hooks: [],

@@ -58,7 +58,7 @@ async function approach(run: Run, planned: TalosStep, { flight, slot, pulls }: P
 /** Takes a node from its point of no return back into service. If that fails, `flight` says where it stands. */
 export async function seeThrough(run: Run, node: NodeRef, flight: Flight): Promise<boolean> {
   const committed = { kind: 'committed' } as const;
-  run.state.healthDue = true;
+  run.disturb();
 
   run.setStep(node.name, 'installing');
   const claim = await step(

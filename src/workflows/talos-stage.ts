@@ -19,7 +19,7 @@ export async function rollTalos(run: Run, stage: TalosStage): Promise<void> {
       work: (node, flight, slot) => upgradeNode(run, node, { flight, slot, pulls }),
       landed(node, landing) {
         stage.nodes = stage.nodes.filter((other) => other !== node);
-        if (landing === 'done') run.countStep();
+        if (landing === 'done') run.countStep(stage);
       },
     }),
   );

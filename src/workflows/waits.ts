@@ -26,6 +26,8 @@ export interface Patience {
   node?: string;
   /** After this much looking the wait is late, and blocks. `nodes.timeout` by default. */
   timeoutMs?: number;
+  /** How long a late wait goes on before it blocks, for a step that does something about being late. */
+  graceMs?: number;
   /** `node` by default for a node's work, and otherwise `never`. */
   onSkip?: SkipRule;
   /**
@@ -44,6 +46,7 @@ const NEXT_REPORT_MS = 10_000;
 const LOOK_MS = 10_000;
 /** A wait of this age is set aside for continue-as-new. A younger one is likely to end by itself. */
 const PARK_AFTER_MS = 5 * 60_000;
+const SHORTEST_LOOK_MS = 1_000;
 const SLOWEST_POLL_MS = 5 * 60_000;
 
 export function activities(summary: string, kind: Patience['kind'] = 'reading'): Act {
@@ -76,67 +79,62 @@ export async function waitFor<T>(run: Run, patience: Patience, attempt: Attempt<
 
 class Wait {
   readonly entry: OpenWait;
-  readonly #timeoutMs: number;
+  readonly #lateAfterMs: number;
+  readonly #blockAfterMs: number;
 
   constructor(
     private readonly run: Run,
     private readonly patience: Patience,
   ) {
-    const { summary, node, onSkip = node ? 'node' : 'never' } = patience;
-    const key = node ?? summary;
-    const parked = run.state.waits.find((wait) => wait.key === key);
+    const { summary, node, onSkip = node ? 'node' : 'never', graceMs = 0 } = patience;
+    const earlier = run.state.waits.find((wait) => wait.summary === summary);
     const now = Date.now();
-    this.entry = parked ?? { key, node, onSkip, findings: [], since: now, changedAt: now, spentMs: 0, blocked: false };
-    Object.assign(this.entry, { onSkip, parked: false });
-    if (!parked) run.state.waits.push(this.entry);
-    this.#timeoutMs = patience.timeoutMs ?? run.request.nodes.timeout;
+    const fresh = { summary, node, onSkip, findings: [], since: now, changedAt: now, spentMs: 0, blocked: false };
+    this.entry = earlier ?? fresh;
+    this.entry.parked = false;
+    if (!earlier) run.state.waits.push(this.entry);
+    this.#lateAfterMs = patience.timeoutMs ?? run.request.nodes.timeout;
+    this.#blockAfterMs = this.#lateAfterMs + graceMs;
   }
 
   async until<T>(attempt: Attempt<T>): Promise<T> {
     const { entry, run } = this;
-    for (let first = true; ; first = false) {
+    for (;;) {
       this.#obey();
       // Lateness is judged before the look, so the cluster always gets one more look before a timeout.
-      const late = entry.spentMs >= this.#timeoutMs;
-      const { retried } = entry;
+      const overdue = entry.spentMs >= this.#blockAfterMs;
+      const call = this.#call();
       const began = Date.now();
-      const outcome = await this.#look(attempt, late);
+      const outcome = await this.#look(attempt, call);
       if (!outcome) continue;
-      const answeredMeanwhile = entry.retried !== retried || entry.skip !== undefined;
+      if (outcome.kind === 'done') return outcome.value;
 
-      if (outcome.kind === 'done') {
-        // A node that is resumed repeats its earlier steps on the way to the one that it was waiting in.
-        entry.parked = first && entry.node !== undefined && entry.findings.length > 0;
-        return outcome.value;
-      }
-      if (outcome.findings.some(({ reason }) => reason === NODE_REMOVED) && entry.node) throw new Removed();
-      if (digest(outcome.findings) !== digest(entry.findings)) entry.changedAt = Date.now();
-      entry.findings = outcome.findings;
-      if (answeredMeanwhile) continue;
-
-      if (outcome.kind === 'blocked' || late) {
+      this.#show(outcome.findings);
+      if (entry.retried !== call.retried || this.#skipped) continue;
+      if (outcome.kind === 'blocked' || overdue) {
         if (this.patience.kind === 'best-effort' || run.aborting) throw new Abandoned(outcome.findings);
         await this.#block(outcome.kind === 'waiting' || outcome.recheck === true);
       } else {
         entry.blocked = false;
         // Activities hold before they report a wait. This keeps one that does not from flooding the history.
-        if (Date.now() - began < 500) await this.#rest(1_000);
-        entry.spentMs += Math.min(Date.now() - began, HOLD_MS + LOOK_MS);
+        if (Date.now() - began < SHORTEST_LOOK_MS / 2) await this.#rest(SHORTEST_LOOK_MS);
+        entry.spentMs += Math.min(Date.now() - began, call.holdMs + LOOK_MS);
       }
     }
   }
 
-  /** Acts on a skip, and leaves when the run is leaving. */
+  /** Leaves when an operator says so, or when the run is leaving. */
   #obey(): void {
-    const { entry, run } = this;
-    if (entry.skip) {
-      for (const node of entry.skip) run.skipNode(node);
-      if (entry.onSkip !== 'named') throw new Skipped();
-      Object.assign(entry, { skip: undefined, findings: [], blocked: false });
-    }
+    if (this.#skipped) throw new Skipped();
     if (this.#stopping) throw new Stopped();
-    if (entry.blocked && run.aborting) throw new Abandoned(entry.findings);
+    if (this.entry.blocked && this.run.aborting) throw new Abandoned(this.entry.findings);
     if (this.#parking) throw new Parked();
+  }
+
+  /** A node's skip holds for its later steps too, since the step that was waiting may have ended just then. */
+  get #skipped(): boolean {
+    const { node, onSkip, passed = false } = this.entry;
+    return passed || (onSkip === 'node' && node !== undefined && this.run.isSkipped(node));
   }
 
   get #stopping(): boolean {
@@ -151,26 +149,40 @@ class Wait {
     return patience.kind === 'reading' && !entry.node && run.state.stale;
   }
 
-  async #look<T>(attempt: Attempt<T>, late: boolean): Promise<Outcome<T> | undefined> {
-    const { entry, run, patience } = this;
-    const shown = entry.findings.length > 0;
-    const holdMs = entry.blocked ? 0 : Math.min(patience.holdMs ?? HOLD_MS, this.#timeoutMs - entry.spentMs);
-    const call: Call = {
-      ...run.call(),
-      holdMs: Math.max(0, holdMs),
+  #call(): Call {
+    const { findings, spentMs, blocked, retried } = this.entry;
+    const shown = findings.length > 0;
+    const late = spentMs >= this.#lateAfterMs;
+    const leftMs = blocked ? 0 : (late ? this.#blockAfterMs : this.#lateAfterMs) - spentMs;
+    return {
+      ...this.run.call(),
+      holdMs: Math.max(0, Math.min(this.patience.holdMs ?? HOLD_MS, leftMs)),
       quietMs: shown ? NEXT_REPORT_MS : FIRST_REPORT_MS,
-      known: shown ? digest(entry.findings) : undefined,
+      known: shown ? digest(findings) : undefined,
       late: late || undefined,
-      retried: entry.retried,
+      retried,
     };
-    const act = activities(patience.summary, patience.kind ?? 'change');
-    const interrupted = () =>
-      entry.skip !== undefined || this.#stopping || (patience.kind === 'reading' && this.#parking);
+  }
+
+  /** Returns nothing if the look was interrupted. */
+  async #look<T>(attempt: Attempt<T>, call: Call): Promise<Outcome<T> | undefined> {
+    const { summary, kind = 'change' } = this.patience;
+    const act = activities(summary, kind);
+    const interrupted = () => this.#skipped || this.#stopping || (kind === 'reading' && this.#parking);
     const outcome = unless(interrupted, () => attempt(act, call).catch((error: unknown) => this.#failure(error)));
     // An attempt may itself decide to stop, which is not ours to swallow.
     return outcome.catch((error: unknown) =>
       error instanceof Stopped && interrupted() ? undefined : Promise.reject(error),
     );
+  }
+
+  #show(findings: Finding[]): void {
+    const { entry } = this;
+    if (entry.node && findings.some(({ reason }) => reason === NODE_REMOVED)) throw new Removed();
+    // A resumed node passes through its earlier steps at once. If it waits in another, the parked one is out of date.
+    if (entry.node) this.run.forgetParkedWaits(({ node }) => node === entry.node);
+    if (digest(findings) !== digest(entry.findings)) entry.changedAt = Date.now();
+    entry.findings = findings;
   }
 
   #failure(error: unknown): Outcome<never> {
@@ -188,15 +200,14 @@ class Wait {
     const { entry } = this;
     entry.blocked = true;
     entry.retried = undefined;
-    const pollMs = Math.min(Math.max((Date.now() - entry.since) / 10, 1_000), SLOWEST_POLL_MS);
+    const pollMs = Math.min(Math.max((Date.now() - entry.since) / 10, SHORTEST_LOOK_MS), SLOWEST_POLL_MS);
     await this.#rest(recheck ? Math.round(pollMs) : undefined);
   }
 
   async #rest(ms: number | undefined): Promise<void> {
     const { entry, run } = this;
     const { blocked } = entry;
-    const woken = () =>
-      entry.blocked !== blocked || entry.skip !== undefined || this.#parking || (blocked && run.aborting);
+    const woken = () => entry.blocked !== blocked || this.#skipped || this.#parking || (blocked && run.aborting);
     await (ms === undefined ? condition(woken) : condition(woken, ms, { summary: `before ${this.patience.summary}` }));
   }
 }

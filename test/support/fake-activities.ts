@@ -154,8 +154,10 @@ function brief(cluster: FakeCluster, { request, limits, scope }) {
   const adoptable = ({ name, claim }) =>
     claim && !claim.failed && !(isCommitted(claim) && limits.skipped.includes(name));
   return {
-    ...{ clusterId: made.clusterId, problems: made.problems, warnings: made.warnings },
-    nodes: made.nodes.map(({ address: _, ...node }) => ({ ...node, step: stepOf(node.name) })),
+    clusterId: made.clusterId,
+    problems: made.problems,
+    warnings: made.warnings,
+    nodes: made.nodes.map(({ name, role, talos, kubelet }) => ({ name, role, talos, kubelet, step: stepOf(name) })),
     controlPlanes: made.nodes.filter(({ role }) => role === 'controlplane').map(refOf),
     outline: made.stages.map((stage) => ({ kind: stage.kind, to: stage.to, done: 0, total: countSteps(stage) })),
     next: scope === 'path' ? made.stages[0] : undefined,

@@ -26,7 +26,11 @@ export async function startFakeSite(dynamicConfig: Record<string, unknown> = {})
   /** Returns the function that stops it. */
   async function startWorker(taskQueue = DEFAULT_TASK_QUEUE) {
     const worker = await Worker.create({
-      ...{ connection, taskQueue, activities, workflowBundle: bundle, identity: IDENTITY },
+      connection,
+      taskQueue,
+      activities,
+      workflowBundle: bundle,
+      identity: IDENTITY,
       maxHeartbeatThrottleInterval: '500ms',
       stickyQueueScheduleToStartTimeout: '5s',
       maxConcurrentActivityTaskExecutions: 1000,
@@ -72,7 +76,7 @@ export async function until<T>(look: () => T | Promise<T>, everyMs = 25): Promis
   for (;;) {
     const found = await look();
     if (found) return found;
-    if (Date.now() > deadline) throw new Error(`Never came true: ${look}`);
+    if (Date.now() > deadline) throw new Error(`Never came true: ${look.toString()}`);
     await sleep(everyMs);
   }
 }
@@ -101,7 +105,9 @@ export class FakeRun {
       if (progress.state === 'finished') throw new Error('The run finished first');
     };
     return until(look, 400).catch((error) => {
-      throw new Error(`${error.message}: ${holds}\n${JSON.stringify({ ...progress, conditions: undefined })}`);
+      throw new Error(
+        `${error.message}: ${holds.toString()}\n${JSON.stringify({ ...progress, conditions: undefined })}`,
+      );
     });
   }
 

@@ -1,0 +1,3 @@
+import { sharedSite } from './story.js';
+
+export const site = sharedSite();

@@ -207,9 +207,7 @@ function orInvalid(write: Promise<KubeObject>): Promise<KubeObject | KubernetesE
 }
 
 function isRejection(error: unknown): error is KubernetesError {
-  if (!(error instanceof KubernetesError)) return false;
-  // A value of the wrong type is a 500 under server-side apply.
-  return error.severity !== 'transient' || error.status.message.includes('failed to create typed patch object');
+  return error instanceof KubernetesError && error.severity !== 'transient';
 }
 
 function rejectionOf({ code, status: { reason, message, details } }: KubernetesError): Rejection {

@@ -1,4 +1,4 @@
-import { historyToJSON } from '@temporalio/common/lib/proto-utils.js';
+import { historyToJSON } from '@temporalio/common/lib/proto-utils';
 import { expect, it } from 'vitest';
 import { nodes } from '../support/lab.js';
 import { type Site, startSite } from '../support/site.js';

@@ -21,7 +21,7 @@ async function services(variables = {}, workerEnv?: string) {
 
 it('publishes Temporal, the Web UI and the metrics, on loopback only', async () => {
   const ports = Object.values(await services()).flatMap(({ ports = [] }) => ports);
-  expect(ports.map(({ host_ip, published }) => `${host_ip}:${published}`).sort()).toEqual([
+  expect(ports.map(({ host_ip, published }) => `${host_ip}:${published}`)).toEqual([
     '127.0.0.1:7233',
     '127.0.0.1:8233',
     '127.0.0.1:9464',
@@ -29,10 +29,9 @@ it('publishes Temporal, the Web UI and the metrics, on loopback only', async () 
 });
 
 it('pins every image, and checks the health of whatever stays up', async () => {
-  for (const [name, { image, build, restart, healthcheck }] of Object.entries(await services())) {
-    if (!build) expect(image, name).toMatch(/:\d+\.\d+(\.\d+)?$/);
-    if (restart === 'unless-stopped') expect(healthcheck, name).toBeDefined();
-  }
+  const all = Object.values(await services());
+  expect(all.filter(({ image, build }) => !build && !/:\d+\.\d+(\.\d+)?$/.test(image))).toEqual([]);
+  expect(all.filter(({ restart, healthcheck }) => restart === 'unless-stopped' && !healthcheck)).toEqual([]);
 });
 
 it.each([

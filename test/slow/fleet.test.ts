@@ -71,6 +71,7 @@ describe('a fleet of three labs in two waves', { timeout: 400_000 }, () => {
     await belay(['retry', 'staging'], { env });
     await worker.exited;
     stopIntercepting();
+    expect((await belay(['status', '--all'], { env })).stdout).toMatch(/^eu +running .*^staging +upgraded /ms);
     worker = await startWorker({ env });
 
     expect(await following.exited).toMatchObject({ code: 0, stdout: expect.stringContaining('Fleet all: upgraded') });

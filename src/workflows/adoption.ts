@@ -10,7 +10,11 @@ import { seeThrough } from './talos-node.js';
  * seen through, and the others released. What they need after that is for the next plan to say.
  */
 export async function adopt(run: Run, adoptions: Adoption[]): Promise<void> {
-  const land = (adoption: Adoption) => fly(run, adoption.node, (flight) => finish(run, adoption, flight));
+  const land = (adoption: Adoption) =>
+    fly(run, adoption.node, (flight) => finish(run, adoption, flight)).catch((error: unknown) => {
+      run.failing = true;
+      throw error;
+    });
   // Two control planes could pass the etcd gate at the same moment, so they take turns.
   const controlPlanes = async () => {
     for (const adoption of adoptions.filter(({ node }) => node.role === 'controlplane')) await land(adoption);

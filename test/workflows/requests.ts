@@ -117,7 +117,7 @@ describe.concurrent('a second request', () => {
     clear();
     const end = await run.end();
     expect(end.requests.slice(1).map(({ id, verdict }) => id + verdict)).toEqual(
-      [...'0123456789'].map((id) => `${id}accepted`),
+      Array.from({ length: 10 }, (_, id) => `${id}accepted`),
     );
     expect([end.generation, end.target, cluster.did('install').length]).toEqual([11, TALOS, 2]);
   });

@@ -151,7 +151,7 @@ describe.concurrent('a cluster', () => {
   it('that keeps growing cannot keep the run alive', async () => {
     const cluster = workersBehind(site, 1);
     // The hardest autoscaler: a new node before every reading.
-    cluster.hold('plan', () => void cluster.add(`w-${cluster.nodes.length}`));
+    cluster.hold('plan', () => cluster.add(`w-${cluster.nodes.length}`));
     const end = await (await site.start(cluster, atOnce(2))).end();
     expect([end.outcome, warningsOf(end, 'ClusterKeepsChanging').length, cluster.did('install').length]).toEqual([
       'partial',

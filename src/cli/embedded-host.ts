@@ -7,21 +7,18 @@ import { startEmbeddedTemporal } from '../worker/embedded.js';
 import { createLog } from '../worker/log.js';
 import type { WorkerSettings } from '../worker/settings.js';
 import { installRuntime, startWorker } from '../worker/worker.js';
+import type { Host } from './host.js';
 import { plainLine } from './render/text.js';
 
-export interface Host {
-  client: BelayClient;
+export interface EmbeddedHost extends Host {
   address: string;
-  webUi: string | undefined;
-  /** Aborted on an interruption, and when the server or the worker fails. */
-  signal: AbortSignal;
 }
 
 /** Runs Temporal and a worker in the background of a command. The worker logs to a file, clear of the live view. */
 export async function withEmbeddedHost<T>(
   given: WorkerSettings,
   interrupted: AbortSignal,
-  work: (host: Host) => Promise<T>,
+  work: (host: EmbeddedHost) => Promise<T>,
 ): Promise<T> {
   await using embedded = await startEmbeddedTemporal(given);
   const { connection, settings } = embedded;

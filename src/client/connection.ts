@@ -29,7 +29,9 @@ export interface ConnectionSettings {
 /** `isConfigured` is false when nothing but the defaults went into the settings. */
 export function resolveConnection(options: ConnectOptions = {}): ConnectionSettings & { isConfigured: boolean } {
   try {
-    const profile = loadClientConfigProfile({ profile: options.profile });
+    // Compose files and CI jobs write an unset value as an empty one, and an empty API key would turn TLS on.
+    const set = Object.entries(process.env).flatMap(([name, value]) => (value ? [[name, value] as const] : []));
+    const profile = loadClientConfigProfile({ profile: options.profile, overrideEnvVars: Object.fromEntries(set) });
     const config = toClientOptions(profile);
     const { tls, apiKey } = config.connectionOptions;
     const metadata = profile.grpcMeta;

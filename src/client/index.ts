@@ -7,5 +7,6 @@ export { BelayClient, type BelayClientOptions, type ListOptions, type Submission
 export type { ConnectOptions } from './connection.js';
 export { NoSuchRunError, TemporalSettingsError, TemporalUnreachableError } from './errors.js';
 export * from './fleet.js';
+export type { FollowOptions } from './run-handle.js';
 export type { RunStatus } from './run-status.js';
-export { type FollowOptions, type OperatorSignal, UpgradeHandle } from './upgrade-handle.js';
+export { type OperatorSignal, UpgradeHandle } from './upgrade-handle.js';

@@ -10,14 +10,14 @@ import { type Finding, messageOf } from '../domain/finding.js';
 import type { FailureType, Progress, RunMemo } from '../domain/progress.js';
 
 /** A run's progress, with what Temporal knows of the run. */
-export interface RunStatus {
+export interface RunStatus<P = Progress> {
   workflowId: string;
   runId: string;
   taskQueue: string;
   startedAt: Date;
   /** Set once the run has ended. */
   closedAt?: Date;
-  progress: Progress;
+  progress: P;
   /** Set when `progress` holds only the state and target from the run's memo, and says why. */
   stale?: Finding;
   /** How the run ended, unless it ended well. */
@@ -54,15 +54,11 @@ export function statusFromMemo(info: Omit<WorkflowExecutionInfo, 'raw'>): RunSta
   return { workflowId, runId, taskQueue, startedAt, closedAt, progress };
 }
 
-/** Reads the final progress out of the failure that ended a run. */
+/** What can be said of a run from the failure that ended it, apart from any progress that the failure carries. */
 export function statusFromFailure(known: RunStatus, cause: unknown): RunStatus {
-  const [detail] =
-    cause instanceof ApplicationFailure || cause instanceof CancelledFailure ? (cause.details ?? []) : [];
   const type = cause instanceof ApplicationFailure ? cause.type : undefined;
   const isAborted = type === 'Aborted' || cause instanceof CancelledFailure;
   const failure = isAborted ? 'Aborted' : type === 'Refused' ? type : 'Failed';
-  if (isProgress(detail)) return { ...known, failure, progress: detail };
-
   const problem =
     cause instanceof TerminatedFailure
       ? {
@@ -72,8 +68,4 @@ export function statusFromFailure(known: RunStatus, cause: unknown): RunStatus {
       : { reason: type ?? 'Failed', message: messageOf(cause) };
   const outcome = isAborted ? 'aborted' : 'failed';
   return { ...known, failure, progress: { ...known.progress, outcome, problems: [problem] } };
-}
-
-function isProgress(value: unknown): value is Progress {
-  return typeof value === 'object' && value !== null && 'state' in value && 'nodes' in value;
 }

@@ -1,4 +1,6 @@
 import { join } from 'node:path';
+import { Connection } from '@temporalio/client';
+import { msToTs } from '@temporalio/common';
 import type { ConnectionSettings } from '../client/connection.js';
 import type { WorkerSettings } from './settings.js';
 import { lockStateDirectory } from './state-lock.js';
@@ -18,6 +20,7 @@ export async function startEmbeddedTemporal(settings: WorkerSettings): Promise<E
   const lock = await lockStateDirectory(stateDir);
   try {
     const server = await startTemporalServer({ port: embeddedPort, database: join(stateDir, 'temporal.db'), ui: true });
+    await keepEndedRuns(server.address);
     const failure = server.exited.then((lastWords) => {
       throw new Error(`The embedded Temporal has stopped: ${lastWords}. Run the same command again to carry on.`);
     });
@@ -40,4 +43,11 @@ export async function startEmbeddedTemporal(settings: WorkerSettings): Promise<E
     await lock[Symbol.asyncDispose]();
     throw error;
   }
+}
+
+/** The server's own default forgets a run one day after its end. */
+async function keepEndedRuns(address: string): Promise<void> {
+  const connection = Connection.lazy({ address });
+  const config = { workflowExecutionRetentionTtl: msToTs('30 days') };
+  await connection.workflowService.updateNamespace({ namespace: 'default', config }).finally(() => connection.close());
 }

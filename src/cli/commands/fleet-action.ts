@@ -1,14 +1,14 @@
-import { type BelayClient, FleetHandle, type FleetSignal, type FleetStatus } from '../../client/index.js';
+import { FleetHandle, type FleetSignal, type FleetStatus } from '../../client/index.js';
 import { readFleetFile } from '../../input/fleet-file.js';
-import { parseSettings } from '../../worker/settings.js';
-import { ExitCode, ExitError, exitCodeOfRefusal } from '../exit.js';
+import { ExitCode, exitCodeOfRefusal } from '../exit.js';
 import type { FollowFlags } from '../follow.js';
+import { withHost } from '../host.js';
 import { interruption } from '../interruption.js';
 import type { ClusterOptions, OutputOptions, TemporalOptions } from '../options.js';
 import { FleetView, renderFleetStatus } from '../render/fleet.js';
 import { printJson } from '../render/run-view.js';
 import { colorsFor, plainLine, renderFinding } from '../render/text.js';
-import { connect, findWebUi, isTemporalAbsent, linkTo } from '../temporal.js';
+import { connect, linkTo } from '../temporal.js';
 
 export type FleetUpgradeOptions = { file: string } & FollowFlags & ClusterOptions & TemporalOptions;
 export type FleetStatusOptions = { watch?: boolean } & OutputOptions & TemporalOptions;
@@ -16,41 +16,13 @@ export type FleetSignalOptions = { reason?: string } & OutputOptions & TemporalO
 
 export async function upgradeFleet(options: FleetUpgradeOptions): Promise<number> {
   const { input } = await readFleetFile(options.file);
-  const submit = async (client: BelayClient, webUi: string | undefined, signal: AbortSignal) => {
-    const fleet = await FleetHandle.start(client, input);
-    if (webUi) console.error(`Web UI: ${linkTo(webUi, client, fleet)}`);
-    return follow(fleet, options, signal);
-  };
-
-  if (!(await isTemporalAbsent(options))) {
-    await using client = await connect(options);
-    const signal = interruption(`Stopped following. The fleet goes on: belay fleet status ${input.name} --watch`);
-    return await submit(client, await findWebUi(options), signal);
-  }
-
-  if (options.detach) {
-    const message =
-      'No Temporal is running, and --detach needs one that outlives this command: belay worker --embedded';
-    throw new ExitError(ExitCode.badInput, message);
-  }
-  const settings = parseSettings(options);
-  const interrupted = interruption(
-    'Stopped, together with the embedded Temporal. The fleet and its clusters stay as they are, and nodes may be ' +
-      'left cordoned, until the same command carries on from here.',
-  );
-  console.error(`No Temporal is running, so this process runs one, with its state in ${settings.stateDir}.`);
-  const { withEmbeddedHost } = await import('../embedded-host.js');
-  return withEmbeddedHost(settings, interrupted, async ({ client, webUi, signal }) => {
-    const exitCode = await submit(client, webUi, signal);
-    if (exitCode === ExitCode.blocked)
-      console.error('warning: To answer the fleet, first run: belay worker --embedded');
-    // The list may lag behind a run that has just ended.
-    for (const { progress } of await client.list({ openOnly: true })) {
-      const { closedAt } = await client.upgradeOf(progress.cluster).status();
-      const warning = `warning: The upgrade of ${progress.cluster} is unfinished. It needs: belay worker --embedded`;
-      if (!closedAt) console.error(plainLine(warning));
-    }
-    return exitCode;
+  return withHost(options, {
+    goesOn: `The fleet goes on: belay fleet status ${input.name} --watch`,
+    async submit({ client, webUi, signal }) {
+      const fleet = await FleetHandle.start(client, input);
+      if (webUi) console.error(`Web UI: ${linkTo(webUi, client, fleet)}`);
+      return follow(fleet, options, signal);
+    },
   });
 }
 

@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
-import { NativeConnection, Runtime, Worker } from '@temporalio/worker';
+import { NativeConnection, Runtime, Worker, type WorkerOptions } from '@temporalio/worker';
 import { Clusters, createActivities } from '../activities/index.js';
 import type { ConnectionSettings } from '../client/connection.js';
 import { messageOf } from '../domain/finding.js';
@@ -21,6 +21,17 @@ const SHUTDOWN_TIMEOUT_MS = 8000;
 
 /** Steps take seconds to tens of minutes, far beyond the SDK's own buckets. */
 const STEP_BUCKETS_MS = [1, 2, 5, 10, 30, 60, 120, 300, 600, 1200, 1800, 3600].map((seconds) => seconds * 1000);
+
+export const WORKER_OPTIONS = {
+  workflowBundle: { codePath: WORKFLOW_BUNDLE },
+  // Cancellation rides on heartbeats, so this bounds how long a pause or an abort takes to stop a drain.
+  maxHeartbeatThrottleInterval: '1s',
+  // After a crash, this is how long a workflow waits for the dead worker before another one takes it.
+  stickyQueueScheduleToStartTimeout: '1s',
+  // Activities mostly wait, which costs next to nothing. One cluster's waits must never keep another from its turn.
+  maxConcurrentActivityTaskExecutions: 4000,
+  maxCachedWorkflows: 250,
+} satisfies Partial<WorkerOptions>;
 
 /** Must come before the first worker. With `metricsAddress`, the SDK serves its own metrics there. */
 export function installRuntime(log: Log, metricsAddress?: string): void {
@@ -51,18 +62,11 @@ export async function startWorker(
   const activitySettings = activitySettingsOf(settings);
   const clusters = new Clusters(activitySettings);
   const worker = await Worker.create({
+    ...WORKER_OPTIONS,
     connection,
     namespace,
     taskQueue: settings.taskQueue,
-    workflowBundle: { codePath: WORKFLOW_BUNDLE },
     activities: createActivities(activitySettings, clusters),
-    // Cancellation rides on heartbeats, so this bounds how long a pause or an abort takes to stop a drain.
-    maxHeartbeatThrottleInterval: '1s',
-    // After a crash, this is how long a workflow waits for the dead worker before another one takes it.
-    stickyQueueScheduleToStartTimeout: '1s',
-    // Activities mostly wait, which costs next to nothing. One cluster's waits must never keep another from its turn.
-    maxConcurrentActivityTaskExecutions: 4000,
-    maxCachedWorkflows: 250,
   });
 
   const ended = worker.run().finally(async () => {

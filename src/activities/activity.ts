@@ -40,7 +40,7 @@ export function defineActivity<T, Input = void, Memory = never>(
         if (outcome.kind !== 'waiting' || waited >= call.holdMs) return outcome;
         if (waited >= call.quietMs && digest(outcome.findings) !== call.known) return outcome;
         // Looking in proportion to the time waited keeps both the delay and the number of calls small.
-        await sleep(Math.min(Math.max(waited / 25, 100), 2_000), undefined, { signal });
+        await sleep(Math.min(Math.max(waited / 50, 100), 2_000), undefined, { signal });
       }
     });
 }

@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
+import { setFlagsFromString } from 'node:v8';
 import { NativeConnection, Runtime, Worker, type WorkerOptions } from '@temporalio/worker';
 import { Clusters, createActivities } from '../activities/index.js';
 import type { ConnectionSettings } from '../client/connection.js';
@@ -35,6 +36,8 @@ export const WORKER_OPTIONS = {
 
 /** Must come before the first worker. With `metricsAddress`, the SDK serves its own metrics there. */
 export function installRuntime(log: Log, metricsAddress?: string): void {
+  // On a large machine V8 lets a heap grow fourfold between collections, and most of a busy worker would be garbage.
+  setFlagsFromString('--heap-growing-percent=30');
   // One activity may call many nodes at once, each call listening to its one signal. Node would warn of a leak at 11.
   setMaxListeners(1000);
   const prometheus = metricsAddress && {

@@ -12,6 +12,7 @@ const SPANS: { label: string; color: string; from: Moment['event']; to: Moment['
   { label: 'pull', color: '#56b4e9', from: 'pull-started', to: 'pulled' },
   { label: 'install', color: '#d55e00', from: 'install-started', to: 'installed' },
   { label: 'reboot, until ready', color: '#0072b2', from: 'down', to: 'ready' },
+  { label: 'API server start', color: '#cc79a7', from: 'etcd-started', to: 'apiserver-ready' },
   { label: 'Kubernetes restart', color: '#009e73', from: 'component-restarting', to: 'component-started' },
 ];
 
@@ -48,7 +49,7 @@ function drawLap(contender: string, lap: Lap, top: number, rowHeight: number, sc
 /** The contenders' timelines on one time axis for each race, as SVG. */
 export function renderChart(races: Race[]): string {
   const parts = SPANS.flatMap(({ label, color }, index) => {
-    const x = LEFT + [0, 80, 150, 235, 400][index];
+    const x = LEFT + [0, 75, 140, 220, 380, 525][index];
     return [box(x, 14, 12, 12, color), text(x + 17, 24, label)];
   });
   let y = 36;

@@ -22,14 +22,15 @@ export function phasesOf({ setting, timeline }: Lap): Phase[] {
   const { pull, podStop, install, reboot, kubelet } = timing;
   const rounds = Math.ceil(workers / budget);
   const node = `(${podStop} stop + ${install} install + ${reboot} reboot)`;
-  const starts = timeline.flatMap(({ durationMs }) => (durationMs === undefined ? [] : [durationMs / 1000]));
-  const [afterBoots, afterRestarts] = [sum(starts.slice(0, controlPlanes)), sum(starts.slice(-controlPlanes))];
+  const starts = timeline.filter(({ event }) => event === 'apiserver-ready');
+  const durations = starts.map(({ durationMs = 0 }) => durationMs / 1000);
+  const [afterBoots, afterRestarts] = [sum(durations.slice(0, controlPlanes)), sum(durations.slice(-controlPlanes))];
   return [
     {
       name: 'Talos, control planes',
       floor: pull + controlPlanes * (podStop + install + reboot) + afterBoots,
       terms: `${pull} pull + ${controlPlanes} × ${node} + ${afterBoots.toFixed(1)} API server starts`,
-      endsWith: (moment) => moment.event === 'ready' && !isWorker(moment),
+      endsWith: (moment) => moment === starts[controlPlanes - 1],
     },
     {
       name: 'Talos, workers',
@@ -76,10 +77,13 @@ export function splitsOf(lap: Lap): number[] {
   return ends.map((end, index) => end - (ends[index - 1] ?? 0));
 }
 
-/** Seconds from each node being ready on its new boot to the cordon that takes its slot. Verifying it is inside. */
+/** Seconds from each node being back, with its API server if it has one, to the cordon that takes its slot. Verifying it is inside. */
 export function handoversOf({ setting: { controlPlanes, budget }, timeline }: Lap): number[] {
-  const times = (wanted: Moment['event']) => timeline.filter(({ event }) => event === wanted).map(({ at }) => at);
-  const ready = times('ready');
+  const times = (wanted: (moment: Moment) => boolean) => timeline.filter(wanted).map(({ at }) => at);
+  const served = times(({ event }) => event === 'apiserver-ready').slice(0, controlPlanes);
+  const back = [...served, ...times((moment) => moment.event === 'ready' && isWorker(moment))];
   const freedBy = (turn: number) => Math.max(turn - budget, Math.min(turn, controlPlanes) - 1);
-  return times('cordoned').flatMap((at, turn) => (turn === 0 ? [] : [at - ready[freedBy(turn)]]));
+  return times(({ event }) => event === 'cordoned').flatMap((at, turn) =>
+    turn === 0 ? [] : [at - back[freedBy(turn)]],
+  );
 }

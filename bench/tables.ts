@@ -63,7 +63,7 @@ function raceTargets(results: Results): Row[] {
   if (large) rows.push(atMost('3 + 50 nodes: time against the floor', large.seconds / floorOf(large), 1.15, times));
 
   const gaps = [small, large].flatMap((lap) => (lap ? handoversOf(lap) : []));
-  const what = `One node ready → the next cordoned, median of ${gaps.length}`;
+  const what = `One node back → the next cordoned, median of ${gaps.length}`;
   return gaps.length > 0 ? [...rows, atMost(what, quantile(gaps, 0.5), 1, seconds)] : rows;
 }
 
@@ -136,12 +136,12 @@ function scaleTable(results: Results): string[] {
   const scales = [results['scale-100'], results['scale-1000']].flatMap((result) => result?.value ?? []);
   const rows = scales.map((scale) => [
     count(scale.nodes),
-    seconds(scale.seconds),
+    ...[scale.seconds, scale.workerCpuSeconds].map(seconds),
     ...[scale.talosCalls, scale.kubernetesCalls].map(count),
     megabytes(scale.megabytes),
     ...[scale.events.length, Math.max(...scale.events)].map(count),
   ]);
-  const header = ['Nodes', 'Time', 'Talos calls', 'Kubernetes calls', 'Worker', 'Runs', 'Events in the longest'];
+  const header = ['Nodes', 'Time', 'Worker CPU', 'Talos calls', 'Kubernetes calls', 'Memory', 'Runs', 'Most events'];
   return rows.length > 0 ? ['### Machines that take no time, 20 at a time', ...table(header, rows)] : [];
 }
 

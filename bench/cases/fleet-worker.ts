@@ -1,7 +1,8 @@
 // The worker of the fleet case, in a process of its own so that its memory can be measured.
-import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
+import { NativeConnection, Worker } from '@temporalio/worker';
 import { DEFAULT_TASK_QUEUE } from '../../src/domain/contract.js';
-import { WORKER_OPTIONS } from '../../src/worker/worker.js';
+import { createLog } from '../../src/worker/log.js';
+import { installRuntime, WORKER_OPTIONS } from '../../src/worker/worker.js';
 import { fakeActivities } from '../../test/support/fake-activities.js';
 import { FakeCluster } from '../../test/support/fake-cluster.js';
 import type { FleetCluster } from './fleet.js';
@@ -19,7 +20,7 @@ process.once('message', () => {
 });
 process.once('disconnect', () => process.exit());
 
-Runtime.install({ logger: new DefaultLogger('ERROR'), shutdownSignals: [] });
+installRuntime(createLog('error'));
 const worker = await Worker.create({
   ...WORKER_OPTIONS,
   connection: await NativeConnection.connect({ address }),

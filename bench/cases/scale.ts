@@ -1,7 +1,15 @@
 import assert from 'node:assert/strict';
 import type { Client } from '@temporalio/client';
 import { startKubernetesTap } from '../../test/support/kubernetes-tap.js';
-import { assertUpgraded, INSTANT, peakMegabytes, requestFor, startBenchLab, startWorkerFor } from '../setting.js';
+import {
+  assertUpgraded,
+  cpuSeconds,
+  INSTANT,
+  peakMegabytes,
+  requestFor,
+  startBenchLab,
+  startWorkerFor,
+} from '../setting.js';
 import { startDefaultTemporal } from '../temporal.js';
 
 export type Scale = Awaited<ReturnType<typeof upgradeAtScale>>;
@@ -24,6 +32,7 @@ export async function upgradeAtScale(nodes: number) {
   return {
     nodes,
     seconds,
+    workerCpuSeconds: cpuSeconds(worker.pid),
     talosCalls: lab.countCalls(),
     kubernetesCalls: tap.calls.length,
     megabytes: peakMegabytes(worker.pid),

@@ -8,7 +8,7 @@ import { type Lab, type Report, type ScenarioInput, startLab } from '../../lab/i
 import { findProgram } from '../../programs/index.js';
 import { freePort } from '../../worker/ports.js';
 import { parseSettings } from '../../worker/settings.js';
-import { type Host, withEmbeddedHost } from '../embedded-host.js';
+import { type EmbeddedHost, withEmbeddedHost } from '../embedded-host.js';
 import { ExitCode, ExitError } from '../exit.js';
 import { followRequest } from '../follow.js';
 import { interruption } from '../interruption.js';
@@ -87,7 +87,7 @@ export function faultsIn({ nodes, violations }: Pick<Report, 'nodes' | 'violatio
   ];
 }
 
-async function keepUp(lab: Lab, { address, webUi, signal }: Host): Promise<void> {
+async function keepUp(lab: Lab, { address, webUi, signal }: EmbeddedHost): Promise<void> {
   console.error(`
 The lab, the worker and the Web UI (${webUi}) stay up until Ctrl-C. In another terminal:
   export TEMPORAL_ADDRESS=${address} TALOSCONFIG=${shellWord(lab.talosconfig)} KUBECONFIG=${shellWord(lab.kubeconfig)}

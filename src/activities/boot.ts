@@ -77,11 +77,6 @@ export function bootActivities(clusters: Clusters) {
         const boot = await readBoot(look.cluster.machine(node));
         if (boot.nodename && boot.nodename !== node.name) return blockedUntilFixed(renamed(node, boot.nodename));
 
-        const fail = async (reason: string, state: string, change: Partial<Claim> = {}) => {
-          const { message } = about(node, reason, state);
-          await amendClaim(look, node.name, claim, { failed: { reason, message }, ...change });
-          return done('failed');
-        };
         const verdict = judgeBoot(boot, claim);
         if (verdict.kind === 'upgraded') {
           const unmet = await unmetInCluster(look.cluster, node, boot);
@@ -92,20 +87,23 @@ export function bootActivities(clusters: Clusters) {
             about(node, 'NotReady', `is up on ${boot.version} but not ready: ${verdict.unmet.join('; ')}`),
           );
         }
+        const cameBack = `came back on ${verdict.running}, not ${verdict.wanted}`;
+        if (verdict.kind === 'wrong-schematic') {
+          // It is at the target version, so no plan would find it behind. Its claim keeps every run from passing it.
+          const finding = about(
+            node,
+            'WrongSchematic',
+            `${cameBack}, and may lack extensions. Install the right image`,
+          );
+          return blockedUntilFixed({ ...finding, remedy: `talosctl -n ${node.address} get extensions` });
+        }
         if (claim.installed === 'unknown') {
           await amendClaim(look, node.name, claim, { sent: undefined, installed: undefined });
           return done('unclaimed');
         }
-        if (verdict.kind === 'rolled-back') {
-          return fail('RolledBack', `came back on ${verdict.running}, not ${claim.version}: Talos rolled it back`, {
-            cordoned: false,
-          });
-        }
-        // It may lack extensions that its workloads need, so it stays cordoned.
-        return fail(
-          'WrongSchematic',
-          `came back with the schematic ${verdict.running ?? '(none)'}, not ${claim.schematic}`,
-        );
+        const failed = { reason: 'RolledBack', message: `${node.name} ${cameBack}: Talos rolled it back.` };
+        await amendClaim(look, node.name, claim, { failed, cordoned: false });
+        return done('failed');
       },
     ),
   };

@@ -17,7 +17,7 @@ import type { NodeProgress, StageProgress } from '../domain/progress.js';
 import { type GivenRequest, isMapping, mergeRequest, parseRequest, type Request, targetOf } from '../domain/request.js';
 import { defineActivity } from './activity.js';
 import type { Clusters } from './clusters.js';
-import { makePlan } from './plan.js';
+import { makePlan, type Planned } from './plan.js';
 import type { ActivitySettings } from './settings.js';
 
 /** What a run needs of a plan. It plans again after each stage, so only the next one travels in full. */
@@ -34,6 +34,12 @@ export interface Briefing {
   warnings: Finding[];
   /** In a dry run only. */
   plan?: Plan;
+}
+
+export interface PlanQuestion {
+  request: Request;
+  limits: PlanLimits;
+  scope: PreflightScope;
 }
 
 export interface Adoption {
@@ -55,38 +61,36 @@ export function briefingActivities(clusters: Clusters, settings: ActivitySetting
     readRequest: async (input: { cluster: string; given?: GivenRequest; patch: unknown }) =>
       amend(input.cluster, input.given, input.patch),
 
-    planUpgrade: defineActivity(
-      clusters,
-      async (
-        { cluster },
-        { request, limits, scope }: { request: Request; limits: PlanLimits; scope: PreflightScope },
-      ) => {
-        const { plan, claims } = await makePlan(cluster, settings, request, limits, scope);
-        const planned = new Set(plan.stages.flatMap((stage) => stage.nodes.map(({ name }) => name)));
-        const behind = new Set([...plan.leftBehind, ...limits.skipped]);
-        const stepOf = (name: string) => (behind.has(name) ? 'skipped' : planned.has(name) ? 'pending' : 'done');
-        return done<Briefing>({
-          clusterId: plan.clusterId,
-          nodes: plan.nodes.map(({ name, role, talos, kubelet }) => ({
-            name,
-            role,
-            talos,
-            kubelet,
-            step: stepOf(name),
-          })),
-          controlPlanes: plan.nodes.filter(({ role }) => role === 'controlplane').map(refOf),
-          outline: plan.stages.map((stage) => ({ kind: stage.kind, to: stage.to, done: 0, total: countSteps(stage) })),
-          next: scope === 'path' ? plan.stages[0] : undefined,
-          adopt: claims.filter(
-            ({ node, claim }) => !claim.failed && !(isCommitted(claim) && limits.skipped.includes(node.name)),
-          ),
-          partial: plan.leftBehind.length > 0,
-          problems: plan.problems,
-          warnings: plan.warnings,
-          plan: request.dryRun ? plan : undefined,
-        });
-      },
+    planUpgrade: defineActivity(clusters, async ({ cluster }, question: PlanQuestion) => {
+      const { request, limits, scope } = question;
+      return done(briefingOf(await makePlan(cluster, settings, request, limits, scope), question));
+    }),
+  };
+}
+
+export function briefingOf({ plan, claims }: Planned, { request, limits, scope }: PlanQuestion): Briefing {
+  const planned = new Set(plan.stages.flatMap((stage) => stage.nodes.map(({ name }) => name)));
+  const behind = new Set([...plan.leftBehind, ...limits.skipped]);
+  const stepOf = (name: string) => (behind.has(name) ? 'skipped' : planned.has(name) ? 'pending' : 'done');
+  return {
+    clusterId: plan.clusterId,
+    nodes: plan.nodes.map(({ name, role, talos, kubelet }) => ({
+      name,
+      role,
+      talos,
+      kubelet,
+      step: stepOf(name),
+    })),
+    controlPlanes: plan.nodes.filter(({ role }) => role === 'controlplane').map(refOf),
+    outline: plan.stages.map((stage) => ({ kind: stage.kind, to: stage.to, done: 0, total: countSteps(stage) })),
+    next: scope === 'path' ? plan.stages[0] : undefined,
+    adopt: claims.filter(
+      ({ node, claim }) => !claim.failed && !(isCommitted(claim) && limits.skipped.includes(node.name)),
     ),
+    partial: plan.leftBehind.length > 0,
+    problems: plan.problems,
+    warnings: plan.warnings,
+    plan: request.dryRun ? plan : undefined,
   };
 }
 

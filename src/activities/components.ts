@@ -1,16 +1,15 @@
 import { type Finding, Trouble } from '../domain/finding.js';
 import { retagImage } from '../domain/image-reference.js';
 import { readImages } from '../domain/machine-config.js';
-import { done, type Outcome, waiting } from '../domain/outcome.js';
+import { done, waiting } from '../domain/outcome.js';
 import type { Component, NodeRef } from '../domain/plan.js';
 import { parseVersion } from '../domain/version.js';
-import { isUnreachable } from '../talos/errors.js';
 import { defineActivity, type Look } from './activity.js';
 import type { Cluster, Clusters } from './clusters.js';
 import { unmetByKubelet, unmetByStaticPod } from './components-checks.js';
 import { requireLock } from './lock.js';
 import { activeConfig, applyImages, patchCommand } from './machine-config.js';
-import { requireNode } from './node.js';
+import { noticingRemoval, requireNode } from './node.js';
 
 export interface ComponentStep {
   node: NodeRef;
@@ -111,14 +110,4 @@ function notReady({ node, component, image }: ComponentStep, unmet: string, reme
     node: node.name,
     remedy,
   };
-}
-
-/** A machine that does not answer may have left the cluster, which is no reason to wait for it. */
-async function noticingRemoval(cluster: Cluster, node: NodeRef, work: () => Promise<Outcome>): Promise<Outcome> {
-  try {
-    return await work();
-  } catch (error) {
-    if (isUnreachable(error)) await requireNode(cluster, node.name);
-    throw error;
-  }
 }

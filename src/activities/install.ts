@@ -67,7 +67,7 @@ class Attempt {
     if (gates?.causes.length) return waiting(...gates.causes);
 
     const sent = { at: new Date().toISOString(), api: legacy ? 'legacy' : 'lifecycle' } as const;
-    const claim = { ...unsent, run: look.call.run, bootId: boot.id, sent };
+    const claim = { ...unsent, run: look.call.run, bootId: boot.id, from: boot.version, sent };
     await requireLock(look);
     await writeClaim(look.cluster.kubernetes, node, claim);
     return legacy ? this.#upgrade(claim, sendBy, gates?.members === 2) : this.#install(claim, sendBy);

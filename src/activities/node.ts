@@ -1,5 +1,7 @@
 import { type Finding, NODE_REMOVED, Trouble } from '../domain/finding.js';
+import type { NodeRef } from '../domain/plan.js';
 import { type ClusterNode, getNode } from '../kubernetes/nodes.js';
+import { isUnreachable } from '../talos/errors.js';
 import type { Cluster } from './clusters.js';
 
 /** Reads a Node afresh. If it has left the cluster, the workflow marks it `removed` and goes on. */
@@ -7,6 +9,16 @@ export async function requireNode(cluster: Cluster, name: string): Promise<Clust
   const node = await getNode(cluster.kubernetes, name);
   if (node) return node;
   throw new Trouble('needs-person', { reason: NODE_REMOVED, message: `${name} has left the cluster.`, node: name });
+}
+
+/** A machine that does not answer may have left the cluster, which is no reason to wait for it. */
+export async function noticingRemoval<T>(cluster: Cluster, node: NodeRef, work: () => Promise<T>): Promise<T> {
+  try {
+    return await work();
+  } catch (error) {
+    if (isUnreachable(error)) await requireNode(cluster, node.name);
+    throw error;
+  }
 }
 
 export function renamed({ name, address }: ClusterNode, nodename: string): Finding {

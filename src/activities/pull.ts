@@ -7,6 +7,7 @@ import type { Machine } from '../talos/machine.js';
 import { pullImage, pullInstaller } from '../talos/upgrade.js';
 import { defineActivity, type Look } from './activity.js';
 import type { Clusters } from './clusters.js';
+import { noticingRemoval } from './node.js';
 
 export interface Pull {
   node: NodeRef;
@@ -28,7 +29,8 @@ export function pullActivities(clusters: Clusters) {
         const due = input.pulls.filter(({ node }) => !pulled.has(node.name));
         const troubles = await pMap(due, async ({ node, images }) => {
           try {
-            await pullAll(cluster.machine(node), images, signal);
+            const pull = () => pullAll(cluster.machine(node), images, signal);
+            await (input.ahead ? pull() : noticingRemoval(cluster, node, pull));
             pulled.add(node.name);
             return [];
           } catch (error) {

@@ -15,6 +15,8 @@ const claimSchema = z.object({
   schematic: z.string().optional(),
   /** The boot that is to be left behind. */
   bootId: z.string(),
+  /** The Talos version of that boot, once an install is sent. */
+  from: z.string().optional(),
   /** Whether the cordon is ours to lift. */
   cordoned: z.boolean(),
   /** Set just before the install, or the kubelet's config change, is sent. From then on the node is seen through. */

@@ -14,3 +14,8 @@ it.each([
 ])('a new boot that is %s', (_, boot, kind) => {
   expect(judgeBoot({ ...TARGET, stage: 'running', ready: true, unmet: [], ...boot }, TARGET).kind).toBe(kind);
 });
+
+it('takes the old schematic for a rollback where only the schematic was to change', () => {
+  const boot = { version: 'v1.13.9', schematic: 'old', stage: 'running', ready: true, unmet: [] };
+  expect(judgeBoot(boot, { ...TARGET, from: 'v1.13.9' }).kind).toBe('rolled-back');
+});

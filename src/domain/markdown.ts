@@ -14,6 +14,7 @@ export function markdownCode(value: string): string {
   return fence + pad + line + pad + fence;
 }
 
+/** Drops a terminal's escape sequences whole, and any other control character. */
 function oneLine(text: string): string {
-  return text.replace(/\s*[\n\t]\s*/g, ' ').replace(/[\p{Cc}\p{Bidi_Control}]/gu, '');
+  return text.replace(/\s*[\n\t]\s*/g, ' ').replace(/\p{Cc}\[[\d;?]*[A-Za-z]|[\p{Cc}\p{Bidi_Control}]/gu, '');
 }

@@ -18,6 +18,19 @@ const open = (name: string) => site.lab.kubectl('patch', 'pdb', name, '--patch={
 const podsOn = async (node: string) =>
   (await site.lab.get('pods', `--field-selector=spec.nodeName=${node}`)).items.map((pod) => pod.metadata.labels.app);
 
+// First, since the manifest sync would wait for kube-proxy's pods on the workers that other tests remove.
+it('drains before a kubelet restart when asked to', async () => {
+  await guarded('cache', 'w-1');
+  await site.start({ kubernetes: { version: 'v1.33.5', drain: true } });
+  await site.waitingOn('DisruptionBudget');
+  expect(site.lab.node('w-1').kubelet).toBe('v1.33.4');
+
+  await open('cache');
+  expect(await site.outcome()).toBe('upgraded');
+  expect(site.lab.node('w-1')).toMatchObject({ kubelet: 'v1.33.5', boots: 0 });
+  expect(await site.traces()).toEqual([]);
+});
+
 it('warns of a budget that opens only after the cordon, and keeps trying until it does (D2)', async () => {
   const request = await addGuest(site, 'primary', BEHIND);
   await guarded('db', 'primary');
@@ -125,18 +138,7 @@ it('overrides a budget at the timeout only if drain.force names it', async () =>
   const request = await addGuest(site, 'forced', BEHIND);
   await Promise.all([guarded('named', 'forced'), guarded('other', 'forced')]);
   await site.start(request({ drain: { timeout: '2s', force: ['default/named'] } }));
-  expect(await site.blocked()).toMatchObject({ message: 'default/other allows 0 disruptions' });
+  const causes = async () => (await site.progress()).waitingOn.map(({ message }) => message);
+  await expect.poll(causes).toEqual(['default/other allows 0 disruptions']);
   await expect.poll(() => podsOn('forced')).toEqual(['other']);
-});
-
-it('drains before a kubelet restart when asked to', async () => {
-  await guarded('cache', 'w-1');
-  await site.start({ kubernetes: { version: 'v1.33.5', drain: true } });
-  await site.waitingOn('DisruptionBudget');
-  expect(site.lab.node('w-1').kubelet).toBe('v1.33.4');
-
-  await open('cache');
-  expect(await site.outcome()).toBe('upgraded');
-  expect(site.lab.node('w-1')).toMatchObject({ kubelet: 'v1.33.5', boots: 0 });
-  expect(await site.traces()).toEqual([]);
 });

@@ -1,12 +1,12 @@
 import { defineActivity } from '../../src/activities/activity.js';
-import { briefingActivities } from '../../src/activities/briefing.js';
+import { briefingActivities, briefingOf } from '../../src/activities/briefing.js';
 import { budgetActivities } from '../../src/activities/budget.js';
 import { fleetActivities } from '../../src/activities/fleet.js';
 import type { Activities } from '../../src/activities/index.js';
-import { CLAIM_ANNOTATION, isCommitted, standingOf } from '../../src/domain/claim.js';
+import { CLAIM_ANNOTATION, standingOf } from '../../src/domain/claim.js';
 import { NODE_REMOVED, Trouble } from '../../src/domain/finding.js';
 import { blocked, blockedUntilFixed, type Call, done, type Outcome } from '../../src/domain/outcome.js';
-import { countSteps, refOf } from '../../src/domain/plan.js';
+import { refOf } from '../../src/domain/plan.js';
 import { plan } from '../../src/domain/planner/plan.js';
 import type { FakeCluster, FakeNode } from './fake-cluster.js';
 
@@ -145,26 +145,10 @@ export function fakeActivities(clusters: Map<string, FakeCluster>): Activities {
   };
 }
 
-function brief(cluster: FakeCluster, { request, limits, scope }) {
+function brief(cluster: FakeCluster, question) {
   const observation = cluster.observe();
-  const made = plan(observation, request, limits);
-  const planned = new Set(made.stages.flatMap((stage) => stage.nodes.map(({ name }) => name)));
-  const behind = new Set([...made.leftBehind, ...limits.skipped]);
-  const stepOf = (name: string) => (behind.has(name) ? 'skipped' : planned.has(name) ? 'pending' : 'done');
-  const adoptable = ({ name, claim }) =>
-    claim && !claim.failed && !(isCommitted(claim) && limits.skipped.includes(name));
-  return {
-    clusterId: made.clusterId,
-    problems: made.problems,
-    warnings: made.warnings,
-    nodes: made.nodes.map(({ name, role, talos, kubelet }) => ({ name, role, talos, kubelet, step: stepOf(name) })),
-    controlPlanes: made.nodes.filter(({ role }) => role === 'controlplane').map(refOf),
-    outline: made.stages.map((stage) => ({ kind: stage.kind, to: stage.to, done: 0, total: countSteps(stage) })),
-    next: scope === 'path' ? made.stages[0] : undefined,
-    adopt: observation.nodes.filter(adoptable).map((node) => ({ node: refOf(node), claim: node.claim })),
-    partial: made.leftBehind.length > 0,
-    plan: request.dryRun ? made : undefined,
-  };
+  const claims = observation.nodes.flatMap((node) => (node.claim ? [{ node: refOf(node), claim: node.claim }] : []));
+  return briefingOf({ plan: plan(observation, question.request, question.limits), claims }, question);
 }
 
 function watched({ nodes }: FakeCluster) {

@@ -44,6 +44,7 @@ export type Change =
   /** It cannot be written yet, or not without a person. */
   | { kind: 'not-yet' | 'refused'; id: ObjectId; finding: Finding };
 
+const CONFLICT_TRIES = 8;
 const DRY_RUN = 'All';
 
 const reviewSchema = z.object({
@@ -61,7 +62,7 @@ export class ManifestWriter {
   ) {}
 
   /** Finds out by dry runs what an object needs. Changes nothing. */
-  async assess(manifest: KubeObject): Promise<Change> {
+  async assess(manifest: KubeObject, triesLeft = CONFLICT_TRIES): Promise<Change> {
     const placed = await this.#place(manifest);
     if (!placed) return notYet(idOf(manifest), `the cluster does not serve ${manifest.kind} in ${manifest.apiVersion}`);
     try {
@@ -69,6 +70,8 @@ export class ManifestWriter {
       if (live?.metadata.deletionTimestamp) return notYet(placed.id, 'it is being deleted');
       return await (live ? this.#assessUpdate(placed, live) : this.#assessCreation(placed));
     } catch (error) {
+      // A controller wrote the object's status between our read and the dry run.
+      if (hasStatus(error, 409) && triesLeft > 1) return this.assess(manifest, triesLeft - 1);
       if (!isRejection(error)) throw error;
       return refused(placed.id, describe(placed.id, error));
     }

@@ -163,6 +163,7 @@ function behavesInEitherMode(method) {
     };
     await drift(cni('r.example/cni:2'), cni('r.example/cni:1'));
 
+    bench.tap.intercept({ path: /daemonsets\/cni\?dryRun/, times: 1, before: () => ({ status: 409 }) });
     const planned = await writesOf(async () => {
       expect(await diff()).toMatchObject([finding('ManifestDiffers', 'image r.example/cni:2 → r.example/cni:1')]);
     });

@@ -1,40 +1,21 @@
-import { spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
-import { once } from 'node:events';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { MockActivityEnvironment } from '@temporalio/testing';
 import { beforeAll, describe, expect, it, vi } from 'vitest';
 import { silenceActivities } from '../../src/activities/silences.js';
-import { findProgram } from '../../src/programs/index.js';
-import { freePort } from '../../src/worker/ports.js';
+import { startAlertmanager } from '../support/alertmanager.js';
 import { startReceiver } from '../support/receiver.js';
 
 const MINUTE = 60_000;
 const PATIENCE = { timeout: 30_000 };
 let url;
+let get;
 
 beforeAll(async () => {
-  const cwd = mkdtempSync(join(tmpdir(), 'belay-alertmanager-'));
-  writeFileSync(join(cwd, 'config.yaml'), 'route: {receiver: none}\nreceivers: [{name: none}]');
-  const address = `127.0.0.1:${await freePort()}`;
-  // An empty cluster address turns gossip off, which would otherwise listen on every interface.
-  const flags = ['--config.file=config.yaml', '--storage.path=data', '--cluster.listen-address='];
-  const server = spawn(await findProgram('alertmanager'), [...flags, `--web.listen-address=${address}`], {
-    cwd,
-    stdio: 'ignore',
-  });
-  url = `http://${address}`;
-  await vi.waitFor(() => get('status'), PATIENCE);
-  return async () => {
-    server.kill('SIGKILL');
-    await once(server, 'exit');
-    rmSync(cwd, { recursive: true });
-  };
+  const alertmanager = await startAlertmanager();
+  ({ url, get } = alertmanager);
+  return alertmanager.stop;
 });
 
-const get = async (path) => (await fetch(`${url}/api/v2/${path}`)).json();
 const minutesLeft = ({ endsAt }) => Math.round((Date.parse(endsAt) - Date.now()) / MINUTE);
 
 function newRun(silence = {}, settings = { alertmanager: { url: `${url}/` } }) {

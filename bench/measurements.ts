@@ -6,7 +6,8 @@ import { upgradeFleet } from './cases/fleet.js';
 import { raceBelay, raceTalosctl } from './cases/race.js';
 import { killWorkers, stopDrains } from './cases/reactions.js';
 import { upgradeAtScale } from './cases/scale.js';
-import { INSTANT, MODELLED, type Setting } from './setting.js';
+import type { Setting } from './setting.js';
+import { INSTANT, MODELLED } from './timing.js';
 
 const TINY: Setting = { controlPlanes: 1, workers: 1, budget: 1, timing: { ...INSTANT, install: 0.1, reboot: 0.5 } };
 const SMALL: Setting = { controlPlanes: 3, workers: 3, budget: 1, timing: MODELLED };

@@ -3,16 +3,11 @@ import { readFileSync } from 'node:fs';
 import { startWorker } from '../test/support/belay.js';
 import { eventually, nodes, startTestLab, type TestLab, workload } from '../test/support/lab.js';
 import type { Temporal } from './temporal.js';
+import type { Timing } from './timing.js';
 
 export const FROM = { talos: 'v1.11.6', kubernetes: 'v1.33.4' };
 /** The newest that talosctl 1.12.6 knows. */
 export const TO = { talos: 'v1.12.6', kubernetes: 'v1.34.3' };
-
-/** In seconds. */
-export type Timing = Record<'pull' | 'install' | 'reboot' | 'kubelet' | 'podStop', number>;
-
-export const MODELLED: Timing = { pull: 2, install: 2, reboot: 5, kubelet: 2, podStop: 1 };
-export const INSTANT: Timing = { pull: 0, install: 0, reboot: 0, kubelet: 0, podStop: 0 };
 
 export interface Setting {
   controlPlanes: number;

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { belay } from '../../test/support/belay.js';
-import { INSTANT, secondsOf, startBenchLab, TO } from '../setting.js';
+import { secondsOf, startBenchLab, TO } from '../setting.js';
+import { INSTANT } from '../timing.js';
 
 const RUNS = 5;
 

@@ -13,14 +13,16 @@ export interface FleetCluster {
 
 export type Fleet = Awaited<ReturnType<typeof upgradeFleet>>;
 
-const QUERY_EVERY_MS = 100;
+const QUERY_EVERY_MS = 200;
+/** When the server gives up on a query. One that fails counts as this slow. */
+const UNANSWERED_SECONDS = 30;
 // The held drains alone outnumber the 100 activity slots that a Temporal worker has by default.
 const CLUSTERS: FleetCluster[] = Array.from({ length: 100 }, (_, index) => {
   const held = index % 5 === 0;
-  return { name: `c${index}`, workers: held ? 8 : 3, held };
+  return { name: `c${index}`, workers: held ? 6 : 3, held };
 });
 
-/** The real workflow on one worker, for many clusters at once. The activities are fakes that take no time. */
+/** The real workflow on one worker, for many clusters at once. The activities are fakes that take the modelled times. */
 export async function upgradeFleet() {
   await using temporal = await startDefaultTemporal();
   const worker = fork(new URL('fleet-worker.ts', import.meta.url), [temporal.address, JSON.stringify(CLUSTERS)]);
@@ -43,7 +45,7 @@ export async function upgradeFleet() {
   const queries: Promise<number>[] = [];
   const asking = setInterval(() => {
     const name = [...open][queries.length % open.size];
-    if (name) queries.push(secondsOf(() => temporal.progress(name)));
+    if (name) queries.push(secondsOf(() => temporal.progress(name)).catch(() => UNANSWERED_SECONDS));
   }, QUERY_EVERY_MS);
   using _quiet = { [Symbol.dispose]: () => clearInterval(asking) };
 

@@ -2,8 +2,9 @@ import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { WorkflowFailedError } from '@temporalio/client';
 import { eventually, type TestLab } from '../../test/support/lab.js';
-import { INSTANT, type Setting, secondsOf, startBenchLab, startWorkerFor, TO } from '../setting.js';
+import { type Setting, secondsOf, startBenchLab, startWorkerFor, TO } from '../setting.js';
 import { startDefaultTemporal, type Temporal } from '../temporal.js';
+import { INSTANT } from '../timing.js';
 
 const SETTING: Setting = { controlPlanes: 1, workers: 3, budget: 1, timing: INSTANT };
 const REQUEST = { talos: TO.talos, nodes: { order: 'workers-first' } };

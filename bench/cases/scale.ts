@@ -1,16 +1,9 @@
 import assert from 'node:assert/strict';
 import type { Client } from '@temporalio/client';
 import { startKubernetesTap } from '../../test/support/kubernetes-tap.js';
-import {
-  assertUpgraded,
-  cpuSeconds,
-  INSTANT,
-  peakMegabytes,
-  requestFor,
-  startBenchLab,
-  startWorkerFor,
-} from '../setting.js';
+import { assertUpgraded, cpuSeconds, peakMegabytes, requestFor, startBenchLab, startWorkerFor } from '../setting.js';
 import { startDefaultTemporal } from '../temporal.js';
+import { INSTANT } from '../timing.js';
 
 export type Scale = Awaited<ReturnType<typeof upgradeAtScale>>;
 

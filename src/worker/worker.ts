@@ -28,7 +28,8 @@ export const WORKER_OPTIONS = {
   // Cancellation rides on heartbeats, so this bounds how long a pause or an abort takes to stop a drain.
   maxHeartbeatThrottleInterval: '1s',
   // After a crash, this is how long a workflow waits for the dead worker before another one takes it.
-  stickyQueueScheduleToStartTimeout: '1s',
+  // Any shorter, and a worker that is only busy loses its cached workflows, and replaying them makes it busier.
+  stickyQueueScheduleToStartTimeout: '3s',
   // Activities mostly wait, which costs next to nothing. One cluster's waits must never keep another from its turn.
   maxConcurrentActivityTaskExecutions: 4000,
   maxCachedWorkflows: 250,

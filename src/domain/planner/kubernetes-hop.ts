@@ -1,3 +1,4 @@
+import { dropClaimCommand, isCommitted } from '../claim.js';
 import { KUBELET_SKEW, kubernetesRange, newestPatch, talosRange } from '../compatibility.js';
 import { retagImage, splitImage } from '../image-reference.js';
 import type { KubernetesNode, PlanLimits } from '../plan.js';
@@ -68,7 +69,11 @@ export function nextHop(fleet: Fleet, course: Course): (Move & { resumes: boolea
   return {
     stage: { kind: 'kubernetes', to, nodes: roleFirst('controlplane', nodes), manifests },
     resumes: begun !== undefined,
-    obstacles: [...movers.flatMap(lost), ...illegal(to, minorOf(to) > minorOf(head), movers, fleet, course)],
+    obstacles: [
+      ...movers.flatMap(lost),
+      ...fleet.members.flatMap(midUpgrade),
+      ...illegal(to, minorOf(to) > minorOf(head), movers, fleet, course),
+    ],
     apply() {
       for (const part of changes.flatMap(({ parts }) => parts)) {
         const image = imageAt(to, part, course);
@@ -108,6 +113,14 @@ function lost(member: Member): Obstacle[] {
   if (machine || !isSkipped(member)) return [];
   const message = `${name} is skipped and cannot be reached, and a hop cannot leave out a control plane.`;
   return [{ reason: 'ControlPlaneLost', message, node: name, remedy: `talosctl -n ${address} version`, excused: true }];
+}
+
+/** A node that was skipped past its point of no return may still boot a new Talos, and a hop must not overlap that. */
+function midUpgrade(member: Member): Obstacle[] {
+  const { name, claim } = member.node;
+  if (!isSkipped(member) || claim?.purpose !== 'talos' || !isCommitted(claim)) return [];
+  const message = `${name} was skipped in the middle of its Talos upgrade. Mend or delete it, or remove its claim.`;
+  return [{ reason: 'NodeMidUpgrade', message, node: name, remedy: dropClaimCommand(name), excused: true }];
 }
 
 /** A hop that takes the API servers to a new minor must suit every node. Any other need only suit those it changes. */

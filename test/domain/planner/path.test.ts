@@ -185,6 +185,14 @@ describe('nodes that stay behind', () => {
     expect(plan.warnings[0]).toMatchObject({ reason: 'HopLeftOut', node: 'w' });
   });
 
+  it('starts no hop while a skipped node is in the middle of its Talos upgrade', () => {
+    const claim = { purpose: 'talos', sent: { api: 'lifecycle' } };
+    const plan = planFor(cluster({ cp: {}, w: { down: true, claim } }), both, { skipped: ['w'] });
+    expect(path(plan)).toEqual(['talos v1.13.9: cp']);
+    expect(plan).toMatchObject({ problems: [], leftBehind: ['w', 'cp'] });
+    expect(plan.warnings[0]).toMatchObject({ reason: 'HopLeftOut', node: 'w' });
+  });
+
   it('touches no other control plane while a skipped one is down', () => {
     const plan = planFor(cluster({ ...three, 'cp-2': { down: true }, w: {} }), both, { skipped: ['cp-2'] });
     expect(path(plan)).toEqual(['talos v1.13.9: w']);

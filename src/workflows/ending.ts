@@ -1,5 +1,6 @@
-import { ApplicationFailure, CancelledFailure, condition } from '@temporalio/workflow';
-import type { FailureType, Progress, RunOutcome } from '../domain/progress.js';
+import { CancelledFailure, condition } from '@temporalio/workflow';
+import type { Progress, RunOutcome } from '../domain/progress.js';
+import { failure } from './failure.js';
 import { closeHooks, closeNodeHooks } from './hooks.js';
 import { Abandoned, Fatal, Stopped } from './interruptions.js';
 import { publish } from './reporting.js';
@@ -77,10 +78,13 @@ export function conclude(run: Run, ending: RunOutcome): Progress {
   run.outcome = ending;
   const progress = publish(run);
 
-  const fail = (type: FailureType, message: string) => ApplicationFailure.nonRetryable(message, type, progress);
   if (ending === 'failed') {
-    throw fail(state.request ? 'Failed' : 'Refused', state.problems.map(({ message }) => message).join('\n'));
+    throw failure(
+      state.request ? 'Failed' : 'Refused',
+      state.problems.map(({ message }) => message).join('\n'),
+      progress,
+    );
   }
   if (ending !== 'aborted' || !run.abort) return progress;
-  throw run.abort.cancelled ? new CancelledFailure(run.abort.reason, [progress]) : fail('Aborted', run.abort.reason);
+  throw run.abort.cancelled ? new CancelledFailure(run.abort.reason) : failure('Aborted', run.abort.reason, progress);
 }

@@ -1,12 +1,13 @@
-import { ApplicationFailure, workflowInfo } from '@temporalio/workflow';
+import { workflowInfo } from '@temporalio/workflow';
 import type { HookRun } from '../activities/hook-job.js';
 import type { Standing } from '../domain/claim.js';
 import { clusterOf, workflowIdOf } from '../domain/contract.js';
 import type { Finding } from '../domain/finding.js';
 import type { RunEvent } from '../domain/notification.js';
 import type { NodeRef, Plan, PlanLimits, Stage, Target } from '../domain/plan.js';
-import type { Condition, FailureType, NodeProgress, RequestRecord, StageProgress } from '../domain/progress.js';
+import type { Condition, NodeProgress, RequestRecord, StageProgress } from '../domain/progress.js';
 import type { GivenRequest, Hook, Request, RequestInput } from '../domain/request.js';
+import { failure } from './failure.js';
 
 /** All that a run carries over continue-as-new. It is stored data: add optional fields, and change none. */
 export interface RunState {
@@ -141,8 +142,5 @@ function clusterFromId(input: RequestInput | undefined): string {
   const cluster = clusterOf(workflowId);
   if (cluster !== undefined) return cluster;
   const right = workflowIdOf(typeof input?.cluster === 'string' ? input.cluster : '<cluster>');
-  throw ApplicationFailure.nonRetryable(
-    `The workflow ID must be ${right}, not ${workflowId}.`,
-    'Refused' satisfies FailureType,
-  );
+  throw failure('Refused', `The workflow ID must be ${right}, not ${workflowId}.`);
 }

@@ -1,5 +1,4 @@
 import {
-  ApplicationFailure,
   CancellationScope,
   CancelledFailure,
   condition,
@@ -7,7 +6,8 @@ import {
   workflowInfo,
 } from '@temporalio/workflow';
 import { type FleetInput, type FleetProgress, isSettled, outcomeOfFleet, type Wave } from '../../domain/fleet.js';
-import type { FailureType, RunOutcome } from '../../domain/progress.js';
+import type { RunOutcome } from '../../domain/progress.js';
+import { failure } from '../failure.js';
 import { Fatal, Parked, Stopped, unless } from '../interruptions.js';
 import { abortCluster, upgradeCluster } from './cluster.js';
 import { listen } from './messages.js';
@@ -76,10 +76,9 @@ async function rollWave(rollout: Rollout, { soak }: Wave): Promise<void> {
 function conclude(rollout: Rollout, outcome: RunOutcome): FleetProgress {
   rollout.outcome = outcome;
   const progress = publish(rollout);
-  const fail = (type: FailureType, message: string) => ApplicationFailure.nonRetryable(message, type, progress);
   const problems = progress.problems.slice(0, MOST_QUOTED).map(({ message }) => message);
-  if (outcome === 'failed') throw fail('Refused', problems.join('\n'));
+  if (outcome === 'failed') throw failure('Refused', problems.join('\n'), progress);
   if (outcome !== 'aborted' || !rollout.abort) return progress;
   const { reason, cancelled } = rollout.abort;
-  throw cancelled ? new CancelledFailure(reason) : fail('Aborted', reason);
+  throw cancelled ? new CancelledFailure(reason) : failure('Aborted', reason, progress);
 }

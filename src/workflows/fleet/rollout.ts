@@ -1,4 +1,4 @@
-import { ApplicationFailure, workflowInfo } from '@temporalio/workflow';
+import { workflowInfo } from '@temporalio/workflow';
 import type { Finding } from '../../domain/finding.js';
 import {
   type ClusterStep,
@@ -10,7 +10,8 @@ import {
   type Member,
   type Wave,
 } from '../../domain/fleet.js';
-import type { FailureType, RunOutcome } from '../../domain/progress.js';
+import type { RunOutcome } from '../../domain/progress.js';
+import { failure } from '../failure.js';
 import { Parked, Stopped } from '../interruptions.js';
 
 const MOST_WARNINGS = 100;
@@ -111,7 +112,7 @@ export function newFleetState(input: FleetInput | undefined): FleetState {
   const name = fleetOf(workflowId);
   if (name === undefined) {
     const message = `The workflow ID must be ${fleetIdOf(typeof input?.name === 'string' ? input.name : '<name>')}, not ${workflowId}.`;
-    throw ApplicationFailure.nonRetryable(message, 'Refused' satisfies FailureType);
+    throw failure('Refused', message);
   }
   return { name, waves: [], clusters: [], wave: 0, phase: 'clusters', since: Date.now(), warnings: [], problems: [] };
 }

@@ -2,6 +2,8 @@ export type InstallVerdict = 'installed' | 'failed' | 'not-sent' | 'unknown';
 
 /** How far a node's clock is trusted to be from ours. */
 const CLOCK_SKEW_MS = 60_000;
+const OUTPUT_LINES = 12;
+const OUTPUT_CHARACTERS = 2_000;
 
 /**
  * What became of an install whose reply was lost, by this boot's `machined` log, read while no installer runs.
@@ -9,8 +11,9 @@ const CLOCK_SKEW_MS = 60_000;
  */
 export function judgeInstallLog(log: string, image: string, sentAt: number): InstallVerdict {
   const all = log.split('\n');
-  // The installer's own output is logged as well, and could say anything.
-  const lines = all.filter((line) => !line.includes('upgrade progress'));
+  // Only the lifecycle service's own lines count. The installer's output could say anything, and the request log calls
+  // a good install "upgrade failed" when its caller has gone, which is just when this is read.
+  const lines = all.filter((line) => !/upgrade progress|\[\/machine\./.test(line));
   const start = lines.findLastIndex((line) => /starting upgrade.*installer_image/.test(line));
   const startLine = lines[start];
   if (startLine === undefined) {
@@ -20,12 +23,21 @@ export function judgeInstallLog(log: string, image: string, sentAt: number): Ins
   }
 
   const after = lines.slice(start + 1);
-  if (after.some((line) => line.includes('upgrade failed'))) {
+  if (after.some((line) => /upgrade failed\W.*exit_code/.test(line))) {
     const beforeOurs = (timeOf(startLine) ?? sentAt) < sentAt - CLOCK_SKEW_MS;
     return beforeOurs ? 'not-sent' : 'failed';
   }
   const ours = startLine.match(/installer_image(?:=|": ?")([^\s,"]+)/)?.[1] === image;
   return ours && after.some((line) => line.includes('upgrade completed')) ? 'installed' : 'unknown';
+}
+
+/** The end of an installer's output, short of the point at which it starts to quote a config that it rejects. */
+export function tailOfInstaller(output: string): string {
+  const rejection = /error loading machine configuration|machine configuration is invalid|unknown keys found/.exec(
+    output,
+  );
+  const fitToShow = rejection ? `${output.slice(0, rejection.index)}${rejection[0]} (see the machined log)` : output;
+  return fitToShow.trimEnd().split('\n').slice(-OUTPUT_LINES).join('\n').slice(-OUTPUT_CHARACTERS);
 }
 
 /** Talos keeps its clock in UTC. */

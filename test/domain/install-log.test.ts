@@ -1,10 +1,14 @@
 import { describe, expect, it } from 'vitest';
-import { judgeInstallLog } from '../../src/domain/install-log.js';
+import { judgeInstallLog, tailOfInstaller } from '../../src/domain/install-log.js';
 
 const IMAGE = 'factory.talos.dev/metal-installer/abc:v1.13.9';
 const SENT_AT = Date.parse('2026-03-01T12:00:00Z');
 const at = (time: string, text: string) => `2026/03/01 ${time}.000000 ${text}`;
 const BOOT = at('08:00:00', 'task loadConfig (1/1): starting');
+const UNSENT = at(
+  '12:00:30',
+  'machined Internal [/machine.LifecycleService/Upgrade] 29s stream rpc error: code = Internal desc = upgrade failed: failed to send exit code: canceled',
+);
 
 describe.each([
   {
@@ -24,6 +28,11 @@ describe.each([
   const output = at('12:00:02', 'upgrade progress {"message": "upgrade completed"}');
   it.each([
     ['has our start and its end', [BOOT, ours, at('12:00:30', completed)], 'installed'],
+    [
+      'has our start, its end, and a reply that could not be sent',
+      [BOOT, ours, at('12:00:30', completed), UNSENT],
+      'installed',
+    ],
     ['has our start and a failure', [BOOT, ours, at('12:00:30', failed)], 'failed'],
     ['has our start and no end', [BOOT, ours], 'unknown'],
     ["has an end only in the installer's output", [BOOT, ours, output], 'unknown'],
@@ -39,4 +48,10 @@ describe.each([
   ])('%s', (_, lines, verdict) => {
     expect(judgeInstallLog(lines.join('\n'), IMAGE, SENT_AT)).toBe(verdict);
   });
+});
+
+it("shows an installer's last words, but not the config that it quotes", () => {
+  const output = 'running\nError: error loading machine configuration: unknown keys found:\n  token: abc123\n';
+  expect(tailOfInstaller(output)).toBe('running\nError: error loading machine configuration (see the machined log)');
+  expect(tailOfInstaller(`${'early\n'.repeat(50)}no space left\n`).split('\n')).toHaveLength(12);
 });

@@ -15,6 +15,9 @@ import { ADMINS, type Call, OPERATORS, RpcError, streaming, unary } from './meth
 const { method } = MachineService;
 const LIFECYCLE_API = '1.13.0';
 const DISK = '/dev/sda';
+const UNSENT_EXIT_CODE =
+  'machined Internal [/machine.LifecycleService/Upgrade] stream rpc error: code = Internal desc = ' +
+  'upgrade failed: failed to send exit code: context canceled';
 
 function storeOf(
   { driver, namespace }: Partial<Pick<ContainerdInstance, 'driver' | 'namespace'>> = {},
@@ -142,6 +145,8 @@ export const upgradeMethods = [
     if (boot.installer === 'unused') machine.cluster.referee.upgradeEnded(machine);
     log.exited(exitCode);
     send({ progress: { response: { case: 'exitCode', value: exitCode } } });
-    if (exitCode !== 0 && !call.signal.aborted) boot.journal.print(`installer container exited with code ${exitCode}`);
+    // With the caller gone, the request log records a failure, however well the install went.
+    if (call.signal.aborted) boot.journal.print(UNSENT_EXIT_CODE);
+    else if (exitCode !== 0) boot.journal.print(`installer container exited with code ${exitCode}`);
   }),
 ];

@@ -95,7 +95,7 @@ export async function clearNode(
   const { kubernetes } = look.cluster;
   if (!node.cordoned) {
     await requireLock(look);
-    await writeClaim(kubernetes, node, { ...claim, cordoned: true }, true);
+    await writeClaim(kubernetes, node, { ...claim, at: new Date().toISOString(), cordoned: true }, true);
     const message = `Someone lifted the cordon on ${node.name}, and Belay has put it back.`;
     return { causes: [{ reason: 'CordonLifted', message, node: node.name }], staying: [] };
   }

@@ -7,6 +7,7 @@ const claimSchema = z.object({
   format: z.literal(1),
   /** The `firstExecutionRunId` of the run that wrote it. */
   run: z.string(),
+  /** When the node was claimed, or last cordoned. */
   at: z.string(),
   /** What the node was claimed for. `image` is an installer or a kubelet image accordingly. */
   purpose: z.enum(['talos', 'kubelet']),

@@ -8,12 +8,15 @@ export interface PodFacts {
   createdAt: number;
 }
 
+/** How long after a cordon the scheduler may still place a pod, with room for clocks that differ. */
+const CORDON_SETTLES_MS = 15_000;
+
 /**
- * Whether a drain evicts this pod. A pod that tolerates the cordon can be scheduled straight back, so one that came
- * after the cordon is left alone: evicting it would never end.
+ * Whether a drain evicts this pod. One that tolerates the cordon, or names its node and so bypasses the scheduler, comes
+ * straight back. So pods that came in spite of the cordon are left alone: evicting them would never end.
  */
 export function mustLeave(pod: PodFacts, cordonedAt = Number.POSITIVE_INFINITY): boolean {
   if (pod.mirror || pod.finished || pod.controller === 'DaemonSet') return false;
   // Kubernetes' timestamps are whole seconds.
-  return !(pod.toleratesCordon && pod.createdAt >= Math.floor(cordonedAt / 1000) * 1000);
+  return pod.createdAt < Math.floor(cordonedAt / 1000) * 1000 + (pod.toleratesCordon ? 0 : CORDON_SETTLES_MS);
 }

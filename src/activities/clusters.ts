@@ -8,7 +8,7 @@ import { NodeWatch } from '../kubernetes/node-watch.js';
 import { Transport } from '../kubernetes/transport.js';
 import { TalosConnection } from '../talos/connection.js';
 import { Machine } from '../talos/machine.js';
-import { ClusterInfo, Member } from '../talos/resources.js';
+import { ClusterInfo, MachineStatus, Member } from '../talos/resources.js';
 import type { ActivitySettings } from './settings.js';
 
 /** A talosconfig is read again once it is this old, since certificates are replaced during runs. */
@@ -36,9 +36,11 @@ export class Cluster {
     const endpoint = new Machine(talos, { description: `the Talos API of ${name} at ${context.endpoints.join(', ')}` });
     try {
       const [info, members] = await Promise.all([endpoint.get(ClusterInfo, 'current'), endpoint.list(Member)]);
-      if (!info)
+      // From Talos 1.14, a cluster with no discovery identity has no such resource. Earlier ones give an empty ID.
+      if (!info && (await endpoint.get(MachineStatus, 'machine'))?.stage !== 'running') {
         throw new Trouble('transient', { reason: 'Unreachable', message: `${name} has not finished booting.` });
-      const cluster = new Cluster(name, info.clusterId, talos, settings);
+      }
+      const cluster = new Cluster(name, info?.clusterId ?? '', talos, settings);
       const controlPlanes = members.filter(({ spec }) => spec.machineType !== 'worker');
       cluster.addControlPlanes(controlPlanes.flatMap(({ spec }) => spec.addresses[0] ?? []));
       return cluster;

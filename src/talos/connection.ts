@@ -12,7 +12,7 @@ const HEDGE_MS = 1_000;
 /** The Talos API of one cluster, through whichever of its endpoints answers. */
 export class TalosConnection {
   /** The one that answered last comes first. */
-  #endpoints: Endpoint[] = [];
+  #endpoints: readonly Endpoint[] = [];
 
   constructor(private readonly context: TalosContext) {
     this.addEndpoints(context.endpoints);
@@ -21,7 +21,8 @@ export class TalosConnection {
   /** More ways in, tried after those that are known. */
   addEndpoints(addresses: string[]): void {
     for (const endpoint of addresses.map((address) => new Endpoint(address, this.context))) {
-      if (!this.#endpoints.some(({ target }) => target === endpoint.target)) this.#endpoints.push(endpoint);
+      if (!this.#endpoints.some(({ target }) => target === endpoint.target))
+        this.#endpoints = [...this.#endpoints, endpoint];
     }
   }
 
@@ -59,7 +60,7 @@ export class TalosConnection {
 }
 
 /** Asks the next endpoint whenever one fails or is slow, and takes the first answer, be it a reply or a refusal. */
-function hedge<T>(endpoints: Endpoint[], ask: (endpoint: Endpoint) => Promise<T>): Promise<T> {
+function hedge<T>(endpoints: readonly Endpoint[], ask: (endpoint: Endpoint) => Promise<T>): Promise<T> {
   const untried = [...endpoints];
   const failures: TalosError[] = [];
   let timer: NodeJS.Timeout | undefined;

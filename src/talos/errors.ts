@@ -75,6 +75,11 @@ function judge(code: status, details: string, method: string, callee: Callee): [
   if (isPull && MISSING_IMAGE.test(details)) {
     return ['needs-person', about('ImageUnavailable', `${who} cannot pull an image: ${details}`)];
   }
+  if (method.endsWith('Pull') && code === status.DEADLINE_EXCEEDED) {
+    // Talos keeps retrying a registry that refuses it or cannot be reached, for longer than we wait, and says nothing.
+    const message = `${who} did not finish pulling an image in time. Check its way to the registry, and its credentials.`;
+    return ['needs-person', about('PullStalled', message, `${talosctl} logs machined`)];
+  }
   if (NO_ANSWER.has(code)) {
     // The details name endpoints and timings that change from one look to the next, so only their gist is shown.
     const cause = BAD_CERTIFICATE.test(details)

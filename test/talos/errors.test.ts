@@ -33,6 +33,7 @@ it.each([
   ],
   ['Upgrade', status.INTERNAL, 'upgrade failed: broken pipe', 'transient', 'TalosError', false],
   ['ImagePull', status.UNKNOWN, '401 Unauthorized', 'needs-person', 'ImageUnavailable', false],
+  ['Pull', status.DEADLINE_EXCEEDED, 'Deadline exceeded', 'needs-person', 'PullStalled', false],
   ['ImagePull', status.UNKNOWN, '503 Service Unavailable', 'transient', 'TalosError', false],
   ['Read', status.PERMISSION_DENIED, 'not authorized', 'needs-person', 'Forbidden', true],
   ['Version', status.PERMISSION_DENIED, 'no request forwarding', 'transient', 'Unreachable', true],

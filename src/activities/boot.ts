@@ -11,6 +11,7 @@ import { reboot } from '../talos/upgrade.js';
 import { defineActivity, type Look } from './activity.js';
 import { amendClaim } from './claims.js';
 import type { Cluster, Clusters } from './clusters.js';
+import { unmetByStaticPod } from './components-checks.js';
 import { readEtcdMembers } from './etcd.js';
 import { requireLock } from './lock.js';
 import { renamed, requireNode } from './node.js';
@@ -34,7 +35,6 @@ export function bootActivities(clusters: Clusters) {
       const { cluster, call, memory } = look;
       const { claim } = input;
       const node = { ...input.node, address: memory.address ?? input.node.address };
-      const readAt = Date.now();
       const boot = await readStage(cluster.machine(node)).catch((error: unknown) => {
         if (!isUnreachable(error)) throw error;
       });
@@ -46,7 +46,7 @@ export function bootActivities(clusters: Clusters) {
       }
       if (boot.id !== claim.bootId) return done();
 
-      const justSent = readAt - (memory.sentAt ?? 0) < 2 * SEND_WINDOW_MS;
+      const justSent = Date.now() - (memory.sentAt ?? 0) < 2 * SEND_WINDOW_MS;
       if (boot.stage !== 'running' || claim.sent?.api === 'legacy' || justSent) {
         return call.late
           ? waiting(about(node, 'NeverWentDown', `never went down: it is still ${boot.stage} on its old boot`))
@@ -54,7 +54,7 @@ export function bootActivities(clusters: Clusters) {
       }
 
       const current = await requireNode(cluster, node.name);
-      const { causes } = await lastGates(look, current, claimOf(current) ?? claim, input);
+      const { causes, sendBy } = await lastGates(look, current, claimOf(current) ?? claim, input);
       if (causes.length > 0) {
         return waiting(
           ...causes.map((cause) => ({
@@ -64,7 +64,7 @@ export function bootActivities(clusters: Clusters) {
         );
       }
       await requireLock(look);
-      await reboot(cluster.machine(node), input.rebootMode, readAt + SEND_WINDOW_MS);
+      await reboot(cluster.machine(node), input.rebootMode, sendBy);
       memory.sentAt = Date.now();
       return waiting(about(node, 'Rebooting', 'is on its way down'));
     }),
@@ -118,9 +118,15 @@ async function unmetInCluster(cluster: Cluster, node: ClusterNode, boot: Boot): 
   if (node.role === 'worker') return undefined;
   const [reading] = await readEtcdMembers(cluster, [node]);
   const fault = memberFault(reading?.view);
-  if (!fault) return undefined;
-  const finding = about(node, 'EtcdUnhealthy', `is Ready, but its etcd member ${fault}`);
-  return { ...finding, remedy: `talosctl -n ${node.address} logs etcd` };
+  if (fault) {
+    const finding = about(node, 'EtcdUnhealthy', `is Ready, but its etcd member ${fault}`);
+    return { ...finding, remedy: `talosctl -n ${node.address} logs etcd` };
+  }
+  // Talos calls itself ready before it has heard of its static pods, and the kubelet may use another API server.
+  const unmet = await unmetByStaticPod(cluster, node, 'kube-apiserver');
+  if (!unmet) return undefined;
+  const finding = about(node, 'NotReady', `is Ready, but its API server is not: ${unmet}`);
+  return { ...finding, remedy: `talosctl -n ${node.address} containers --kubernetes` };
 }
 
 /** A node may come back at another address, or be deleted while it is down. */

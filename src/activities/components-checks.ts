@@ -31,17 +31,19 @@ export async function unmetByKubelet(cluster: Cluster, node: NodeRef, image: str
   return service.healthy ? undefined : 'its service is not healthy';
 }
 
+/** Without `wanted`, whichever image Talos has rendered will do. */
 export async function unmetByStaticPod(
   cluster: Cluster,
   node: NodeRef,
   component: Component,
-  image: string,
+  wanted?: string,
 ): Promise<string | undefined> {
   const { kubernetes } = cluster;
   const machine = cluster.machine(node);
   const rendered = await machine.get(StaticPod, component);
   if (!rendered && readImages((await activeConfig(machine)).text)[component].disabled) return undefined;
-  if (rendered?.spec.containers[0]?.image !== image) {
+  const image = rendered?.spec.containers[0]?.image;
+  if (!rendered || !image || image !== (wanted ?? image)) {
     return "Talos has not written the new static pod, which it does only while the node's etcd is healthy";
   }
 

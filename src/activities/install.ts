@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Claim } from '../domain/claim.js';
-import { type InstallVerdict, judgeInstallLog } from '../domain/install-log.js';
+import { type InstallVerdict, judgeInstallLog, tailOfInstaller } from '../domain/install-log.js';
 import { blocked, done, type Outcome, waiting } from '../domain/outcome.js';
 import { hasLifecycleApi } from '../domain/version.js';
 import { type ClusterNode, claimOf, writeClaim } from '../kubernetes/nodes.js';
@@ -22,7 +22,6 @@ type Evidence = InstallVerdict | 'installing' | 'taken';
 
 /** How often a call that has not returned is checked on, in case its connection has gone silent. */
 const CHECK_ON_CALL_MS = 20_000;
-const OUTPUT_LINES = 12;
 
 export function installActivities(clusters: Clusters) {
   return {
@@ -57,14 +56,15 @@ class Attempt {
     // The installer never pulls, and the image may have been collected during a long drain.
     if (!legacy) await pullInstaller(this.#machine, unsent.image, look.signal);
 
-    const sendBy = Date.now() + SEND_WINDOW_MS;
+    const readAt = Date.now();
     const boot = await readBoot(this.#machine);
     if (boot.version === unsent.version && (!unsent.schematic || boot.schematic === unsent.schematic)) {
       return done(unsent.sent ? unsent : 'unclaimed');
     }
     if (boot.stage !== 'running') return this.#waiting('NodeBusy', `is ${boot.stage}, not running`);
-    const gates = legacy ? await lastGates(look, node, unsent, takedown) : undefined;
+    const gates = legacy ? await lastGates(look, node, { ...unsent, bootId: boot.id }, takedown) : undefined;
     if (gates?.causes.length) return waiting(...gates.causes);
+    const sendBy = gates?.sendBy ?? readAt + SEND_WINDOW_MS;
 
     const sent = { at: new Date().toISOString(), api: legacy ? 'legacy' : 'lifecycle' } as const;
     const claim = { ...unsent, run: look.call.run, bootId: boot.id, from: boot.version, sent };
@@ -115,10 +115,7 @@ class Attempt {
     );
     if (exitCode === undefined) return this.#waiting('Installing', 'did not report the end of its install');
     if (exitCode === 0) return this.#installed(claim, 'yes');
-    return this.#failed(
-      claim,
-      `It exited with code ${exitCode}:\n${output.slice(-OUTPUT_LINES).join('\n').slice(-2_000)}`,
-    );
+    return this.#failed(claim, `It exited with code ${exitCode}:\n${tailOfInstaller(output.join('\n'))}`);
   }
 
   /** Waits for a call, but never cancels it. Stops waiting when the node shows that the call is over. */
@@ -137,7 +134,8 @@ class Attempt {
     } catch (error) {
       // An installer that is already running may be writing this very image, so the mark stays and the log decides.
       const refused = error instanceof TalosError && error.refused && !error.details.includes('already in progress');
-      if (refused) await amendClaim(this.look, this.node.name, claim, { sent: undefined });
+      // The refusal says nothing of an earlier send, which may be the very call that this one collided with.
+      if (refused) await amendClaim(this.look, this.node.name, claim, { sent: claimOf(this.node)?.sent });
       throw error;
     } finally {
       over.abort();

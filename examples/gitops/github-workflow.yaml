@@ -48,7 +48,7 @@ jobs:
       - name: Upgrade, and fail if it needs a person
         env:
           TEMPORAL_ADDRESS: ${{ vars.TEMPORAL_ADDRESS }}
-          # Add TEMPORAL_API_KEY only if your server takes one: even an empty key turns TLS on.
+          # Add TEMPORAL_API_KEY if your server takes one, and BELAY_TASK_QUEUE for a worker from the chart.
         run: |
           # With no address, belay would start a Temporal of its own, which ends with this job.
           belay upgrade -f upgrade.yaml --address "${TEMPORAL_ADDRESS:?}" --exit-on-blocked

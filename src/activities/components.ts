@@ -1,9 +1,7 @@
 import { type Finding, Trouble } from '../domain/finding.js';
-import { retagImage } from '../domain/image-reference.js';
 import { readImages } from '../domain/machine-config.js';
 import { done, waiting } from '../domain/outcome.js';
 import type { Component, NodeRef } from '../domain/plan.js';
-import { parseVersion } from '../domain/version.js';
 import { defineActivity, type Look } from './activity.js';
 import type { Cluster, Clusters } from './clusters.js';
 import { unmetByKubelet, unmetByStaticPod } from './components-checks.js';
@@ -15,7 +13,7 @@ export interface ComponentStep {
   node: NodeRef;
   component: Component;
   image: string;
-  /** The version, or the image, that an API server ran before. The remedy for one that fails restores it. */
+  /** The image that an API server ran before. The remedy for one that fails restores it. */
   previous?: string;
   /**
    * `applyComponent` has set the image. If it is no longer set, an operator has put the old one back, and it is set
@@ -88,11 +86,10 @@ async function unmetBy(cluster: Cluster, { node, component, image }: ComponentSt
   return unmetByStaticPod(cluster, node, component, image);
 }
 
-async function remedyFor(cluster: Cluster, { node, component, image, previous }: ComponentStep): Promise<string> {
+async function remedyFor(cluster: Cluster, { node, component, previous }: ComponentStep): Promise<string> {
   if (component !== 'kube-apiserver' || previous === undefined) return inspectCommand(node, component);
   const { text } = await activeConfig(cluster.machine(node));
-  const version = parseVersion(previous);
-  return patchCommand(node, text, { [component]: version ? retagImage(image, version) : previous });
+  return patchCommand(node, text, { [component]: previous });
 }
 
 function inspectCommand(node: NodeRef, component: Component): string {

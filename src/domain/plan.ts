@@ -45,6 +45,8 @@ export type Component = StaticPod | 'kube-proxy' | 'kubelet';
 export interface KubernetesNode extends NodeRef {
   /** The new image of each component that is behind on this node, or not yet seen running. */
   images: Partial<Record<Component, string>>;
+  /** The image that its API server runs before the hop. The remedy for one that fails to start restores it. */
+  previous?: string;
   /** The node could not be read, so its repositories are a guess: it is planned again once it answers. */
   unread?: true;
 }

@@ -64,7 +64,7 @@ export const requestSchema = section({
     selector: selector.default('').describe('A label selector that limits Talos upgrades and kubelets.'),
     maxUnavailable: maxUnavailable.default(1).describe('Workers down at once. Control planes go one at a time.'),
     order: z.enum(['control-plane-first', 'workers-first']).default('control-plane-first'),
-    timeout: duration.prefault('30m').describe('How long a node may take before the run blocks.'),
+    timeout: duration.prefault('30m').describe("How long each of a node's steps may take before the run blocks."),
     soak: durationOrZero.prefault('0s').describe('How long the health checks must hold after a node.'),
   }).prefault({}),
   drain: section({

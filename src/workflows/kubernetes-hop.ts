@@ -42,7 +42,7 @@ export async function rollKubernetes(run: Run, stage: KubernetesStage): Promise<
 async function updateControlPlane(run: Run, stage: KubernetesStage, planned: KubernetesNode, component: Component) {
   const node = refOf(planned);
   const input = { node, component, image: planned.images[component] ?? '' };
-  const previous = run.node(node.name)?.kubelet;
+  const { previous } = planned;
   const patience = { kind: 'committed', onSkip: 'never' } as const;
 
   // A step that was parked is in flight already, and is seen through like any other.

@@ -41,7 +41,11 @@ it('changes nothing for a run that has lost the lock', async () => {
 
 describe('the only API server', () => {
   it('that never starts has a remedy that works with the API down, and is then left restored', async () => {
-    const broken = { ...step('cp-1', 'kube-apiserver', BROKEN), previous: 'v1.33.4', applied: true };
+    const broken = {
+      ...step('cp-1', 'kube-apiserver', BROKEN),
+      previous: 'registry.k8s.io/kube-apiserver:v1.33.4',
+      applied: true,
+    };
     expect(await bench.act('applyComponent', broken)).toEqual(DONE);
     const { findings } = await untilUnmet(broken, 'the Kubernetes API does not answer');
 

@@ -1,7 +1,7 @@
 import { dropClaimCommand, isCommitted } from '../claim.js';
 import { KUBELET_SKEW, kubernetesRange, newestPatch, talosRange } from '../compatibility.js';
 import { retagImage, splitImage } from '../image-reference.js';
-import type { KubernetesNode, PlanLimits } from '../plan.js';
+import { type KubernetesNode, type PlanLimits, refOf } from '../plan.js';
 import type { Request } from '../request.js';
 import { compareVersions, minorOf, newestOf, oldestOf } from '../version.js';
 import { controlPlaneVersions, type Fleet, isSkipped, type Member, movableParts, type Part } from './fleet.js';
@@ -63,7 +63,9 @@ export function nextHop(fleet: Fleet, course: Course): (Move & { resumes: boolea
     .filter(({ parts }) => parts.length > 0);
   const nodes = changes.map(({ member: { node }, parts }): KubernetesNode => {
     const images = Object.fromEntries(parts.map((part) => [part.component, imageAt(to, part, course)]));
-    return { name: node.name, role: node.role, address: node.address, images, ...(!node.machine && { unread: true }) };
+    const apiServer = parts.find(({ component }) => component === 'kube-apiserver');
+    const previous = apiServer && { previous: runningImage(apiServer) };
+    return { ...refOf(node), images, ...previous, ...(!node.machine && { unread: true }) };
   });
   const movers = changes.map(({ member }) => member);
   return {
@@ -106,6 +108,10 @@ function imageAt(version: string, part: Part, { imageRepository }: Course): stri
   const own = splitImage(part.image).repository;
   const repository = imageRepository ? `${imageRepository}/${part.component}` : own;
   return part.version === version && repository === own ? part.image : retagImage(part.image, version, repository);
+}
+
+function runningImage({ image, version, running }: Part): string {
+  return running === version ? image : retagImage(image, running);
 }
 
 function lost(member: Member): Obstacle[] {

@@ -175,6 +175,7 @@ describe('nodes that stay behind', () => {
     const [hop] = planFor(cluster(small), { kubernetes: 'v1.34.3' }, { skipped: ['cp'] }).stages;
     expect(hop.nodes[0]).toMatchObject({ images: { 'kube-apiserver': 'registry.k8s.io/kube-apiserver:v1.34.3' } });
     expect(hop.nodes[0]).not.toHaveProperty('images.kubelet');
+    expect(hop.nodes[0].previous).toBe('registry.k8s.io/kube-apiserver:v1.33.4');
   });
 
   it('leaves out a hop that a skipped node could not follow', () => {

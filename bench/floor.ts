@@ -7,7 +7,7 @@ export interface Phase {
   floor: number;
   terms: string;
   /** Whether a moment is one of those with which the phase ends. The last phase ends with the lap. */
-  endsWith?(moment: Moment): boolean;
+  endsWith?: (moment: Moment) => boolean;
 }
 
 export const sum = (values: number[]) => values.reduce((total, value) => total + value, 0);

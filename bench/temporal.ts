@@ -14,7 +14,11 @@ export async function startDefaultTemporal() {
   const port = await freePort();
   const address = `${LOOPBACK}:${port}`;
   const flags = [
-    ...['--disable-config-file', '--disable-config-env', '--headless', `--ip=${LOOPBACK}`, `--port=${port}`],
+    '--disable-config-file',
+    '--disable-config-env',
+    '--headless',
+    `--ip=${LOOPBACK}`,
+    `--port=${port}`,
     '--dynamic-config-value=frontend.enableServerVersionCheck=false',
   ];
   const server = spawn(await findProgram('temporal'), ['server', 'start-dev', ...flags], { stdio: 'ignore' });

@@ -10,7 +10,7 @@ import { FakeCluster } from '../../test/support/fake-cluster.js';
 import { MODELLED } from '../timing.js';
 import type { FleetCluster } from './fleet.js';
 
-const [address, description = '[]'] = process.argv.slice(2);
+const [address, codePath, description = '[]'] = process.argv.slice(2);
 const clusters = new Map<string, FakeCluster>();
 const releases: (() => void)[] = [];
 for (const { name, workers, held } of JSON.parse(description) as FleetCluster[]) {
@@ -40,6 +40,7 @@ const activities = {
 installRuntime(createLog('error'));
 const worker = await Worker.create({
   ...WORKER_OPTIONS,
+  workflowBundle: { codePath },
   connection: await NativeConnection.connect({ address }),
   taskQueue: DEFAULT_TASK_QUEUE,
   activities,

@@ -1,6 +1,8 @@
 import assert from 'node:assert/strict';
-import { fork } from 'node:child_process';
+import { execFileSync, fork } from 'node:child_process';
 import { once } from 'node:events';
+import { join } from 'node:path';
+import { built, ROOT } from '../../test/support/build.js';
 import { peakMegabytes, secondsOf } from '../setting.js';
 import { startDefaultTemporal } from '../temporal.js';
 
@@ -13,6 +15,7 @@ export interface FleetCluster {
 
 export type Fleet = Awaited<ReturnType<typeof upgradeFleet>>;
 
+const COMPILED = 'bench/results/compiled';
 const QUERY_EVERY_MS = 200;
 /** When the server gives up on a query. One that fails counts as this slow. */
 const UNANSWERED_SECONDS = 30;
@@ -25,7 +28,8 @@ const CLUSTERS: FleetCluster[] = Array.from({ length: 100 }, (_, index) => {
 /** The real workflow on one worker, for many clusters at once. The activities are fakes that take the modelled times. */
 export async function upgradeFleet() {
   await using temporal = await startDefaultTemporal();
-  const worker = fork(new URL('fleet-worker.ts', import.meta.url), [temporal.address, JSON.stringify(CLUSTERS)]);
+  const args = [temporal.address, await built('workflow-bundle.js'), JSON.stringify(CLUSTERS)];
+  const worker = fork(compileWorker(), args, { execArgv: [] });
   using _stop = { [Symbol.dispose]: () => void worker.kill('SIGKILL') };
   await once(worker, 'message');
 
@@ -58,4 +62,13 @@ export async function upgradeFleet() {
 
   const querySeconds = await Promise.all(queries);
   return { clusters: CLUSTERS.length, seconds, heldDrains, querySeconds, megabytes: peakMegabytes(worker.pid) };
+}
+
+/** A TypeScript loader would count towards the worker's memory, and `belay worker` has none. */
+function compileWorker(): string {
+  const options = `--ignoreConfig --noCheck --module nodenext --target es2023 --rootDir . --outDir ${COMPILED}`;
+  execFileSync(join(ROOT, 'node_modules/.bin/tsc'), [...options.split(' '), 'bench/cases/fleet-worker.ts'], {
+    cwd: ROOT,
+  });
+  return join(ROOT, COMPILED, 'bench/cases/fleet-worker.js');
 }

@@ -8,7 +8,7 @@ export interface Stage {
   /** A number in [0, 1) that is part of the schedule, for a fault's own choices. */
   dice: number;
   /** Waits for the current run to end, and checks that what it reports is true. */
-  judgeEnd(): Promise<string | null>;
+  judgeEnd: () => Promise<string | null>;
 }
 
 const pick = <T>(dice: number, items: T[]) => items[Math.floor(dice * items.length)];

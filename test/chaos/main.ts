@@ -28,7 +28,7 @@ const trials = await pMap(
   { concurrency: parallel },
 );
 
-const thrown = trials.flatMap((trial) => trial.thrown);
+const thrown: string[] = trials.flatMap((trial) => trial.thrown);
 const failed = trials.filter(({ error }) => error).map((trial) => trial.seed);
 for (const fault of new Set(thrown.toSorted()))
   console.log(`${thrown.filter((other) => other === fault).length}\t${fault}`);

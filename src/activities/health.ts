@@ -1,8 +1,8 @@
-import pMap from 'p-map';
+import pMap, { pMapSkip } from 'p-map';
 import { z } from 'zod';
 import { type Finding, shellWord, Trouble } from '../domain/finding.js';
 import { healthJudge } from '../domain/health.js';
-import { done, waiting } from '../domain/outcome.js';
+import { done } from '../domain/outcome.js';
 import type { HealthCheck } from '../domain/request.js';
 import { quote } from '../domain/spelling.js';
 import type { ApiResource, Kubernetes } from '../kubernetes/client.js';
@@ -23,18 +23,27 @@ type Place = { name?: string; namespace?: string };
 
 export function healthActivities(clusters: Clusters) {
   return {
-    /** Done when every check passes in the same look. */
+    /** Done when every check passes in the same look. Of those that do not, the least patient sets the timeout. */
     checkHealth: defineActivity(clusters, async ({ cluster }, checks: HealthCheck[]) => {
-      const findings = await evaluateChecks(cluster.kubernetes, checks);
-      return findings.length > 0 ? waiting(...findings) : done();
+      const failing = await failingChecks(cluster.kubernetes, checks);
+      if (failing.length === 0) return done();
+      const timeoutMs = Math.min(...failing.map(({ check }) => check.timeout));
+      return { kind: 'waiting', findings: failing.map(({ finding }) => finding), timeoutMs };
     }),
   };
 }
 
 /** One finding for each check that does not pass. A check that cannot be read does not pass. */
 export async function evaluateChecks(kubernetes: Kubernetes, checks: HealthCheck[]): Promise<Finding[]> {
-  const findings = await pMap(checks, (check) => evaluate(kubernetes, check), { concurrency: 8 });
-  return findings.filter((finding) => finding !== undefined);
+  return (await failingChecks(kubernetes, checks)).map(({ finding }) => finding);
+}
+
+function failingChecks(kubernetes: Kubernetes, checks: HealthCheck[]) {
+  const tryCheck = async (check: HealthCheck) => {
+    const finding = await evaluate(kubernetes, check);
+    return finding ? { check, finding } : pMapSkip;
+  };
+  return pMap(checks, tryCheck, { concurrency: 8 });
 }
 
 async function evaluate(kubernetes: Kubernetes, check: HealthCheck): Promise<Finding | undefined> {

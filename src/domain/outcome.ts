@@ -6,8 +6,8 @@ import type { Finding } from './finding.js';
  */
 export type Outcome<T = null> =
   | { kind: 'done'; value: T }
-  /** Not yet. It may clear by itself, so look again. */
-  | { kind: 'waiting'; findings: Finding[] }
+  /** Not yet. It may clear by itself, so look again. With `timeoutMs`, these causes are late sooner than the wait is. */
+  | { kind: 'waiting'; findings: Finding[]; timeoutMs?: number }
   /** It needs a person. With `recheck`, what they do can be seen, so the run goes on without being told. */
   | { kind: 'blocked'; findings: Finding[]; recheck?: true };
 

@@ -73,6 +73,8 @@ async function lookAtHealth({ state, request }: Run, soakMs: number, act: Act, c
     request.healthChecks,
   );
   state.healthySince = outcome.kind === 'done' ? (healthySince ?? Date.now()) : undefined;
+  // The soak itself is not held against a check that fails during it.
+  if (outcome.kind === 'waiting' && outcome.timeoutMs) return { ...outcome, timeoutMs: outcome.timeoutMs + soakMs };
   if (state.healthySince === undefined) return outcome;
 
   const until = state.healthySince + soakMs;

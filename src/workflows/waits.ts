@@ -79,30 +79,29 @@ export async function waitFor<T>(run: Run, patience: Patience, attempt: Attempt<
 
 class Wait {
   readonly entry: OpenWait;
-  readonly #lateAfterMs: number;
-  readonly #blockAfterMs: number;
+  readonly #timeoutMs: number;
+  #lateAfterMs: number;
 
   constructor(
     private readonly run: Run,
     private readonly patience: Patience,
   ) {
-    const { summary, node, onSkip = node ? 'node' : 'never', graceMs = 0 } = patience;
+    const { summary, node, onSkip = node ? 'node' : 'never' } = patience;
     const earlier = run.state.waits.find((wait) => wait.summary === summary);
     const now = Date.now();
     const fresh = { summary, node, onSkip, findings: [], since: now, changedAt: now, spentMs: 0, blocked: false };
     this.entry = earlier ?? fresh;
     this.entry.parked = false;
     if (!earlier) run.state.waits.push(this.entry);
-    this.#lateAfterMs = patience.timeoutMs ?? run.request.nodes.timeout;
-    this.#blockAfterMs = this.#lateAfterMs + graceMs;
+    this.#timeoutMs = patience.timeoutMs ?? run.request.nodes.timeout;
+    this.#lateAfterMs = this.#timeoutMs;
   }
 
   async until<T>(attempt: Attempt<T>): Promise<T> {
     const { entry, run } = this;
     for (;;) {
       this.#obey();
-      // Lateness is judged before the look, so the cluster always gets one more look before a timeout.
-      const overdue = entry.spentMs >= this.#blockAfterMs;
+      const { spentMs } = entry;
       const call = this.#call();
       const began = Date.now();
       const outcome = await this.#look(attempt, call);
@@ -111,7 +110,9 @@ class Wait {
 
       this.#show(outcome.findings);
       if (entry.retried !== call.retried || this.#skipped) continue;
-      if (outcome.kind === 'blocked' || overdue) {
+      this.#lateAfterMs = (outcome.kind === 'waiting' ? outcome.timeoutMs : undefined) ?? this.#timeoutMs;
+      // Only the time before this look counts, so the cluster always gets one more look before a timeout.
+      if (outcome.kind === 'blocked' || spentMs >= this.#blockAfterMs) {
         if (this.patience.kind === 'best-effort' || run.aborting) throw new Abandoned(outcome.findings);
         await this.#block(outcome.kind === 'waiting' || outcome.recheck === true);
       } else {
@@ -121,6 +122,10 @@ class Wait {
         entry.spentMs += Math.min(Date.now() - began, call.holdMs + LOOK_MS);
       }
     }
+  }
+
+  get #blockAfterMs(): number {
+    return this.#lateAfterMs + (this.patience.graceMs ?? 0);
   }
 
   /** Leaves when an operator says so, or when the run is leaving. */

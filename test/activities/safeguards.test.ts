@@ -85,6 +85,12 @@ describe('health checks', () => {
     expect(await lab.kubectl(...findings[0].remedy.split(' ').slice(1))).toContain('health: degraded');
   });
 
+  it('give the shortest timeout among those that do not pass', async () => {
+    const timeouts = { a1: '1s', a2: '1h', a3: '2m' };
+    const outcome = await check(Object.entries(timeouts).map(([name, timeout]) => ({ ...pools, name, timeout })));
+    expect(outcome).toMatchObject({ kind: 'waiting', timeoutMs: 120_000 });
+  });
+
   it.each([
     [{ name: 'absent' }, 'HealthCheckFalse', 'ConfigMap default/absent does not exist'],
     [{ labelSelector: 'pool=z' }, 'HealthCheckFalse', 'no ConfigMap matches "pool=z"'],

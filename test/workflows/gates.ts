@@ -48,6 +48,16 @@ describe.concurrent('health checks', () => {
     expect((await run.end()).outcome).toBe('upgraded');
   });
 
+  it('block at the timeout of the one that fails, not at that of a more patient one', async () => {
+    const cluster = workersBehind(site, 1);
+    const recovered = cluster.hold('health', { ...UNHEALTHY, timeoutMs: 1000 });
+    const healthChecks = ['1s', '1h'].map((timeout) => ({ ...CEPH, timeout }));
+    const run = await site.start(cluster, { ...TALOS, healthChecks });
+    await run.is('blocked');
+    recovered();
+    expect((await run.end()).outcome).toBe('upgraded');
+  });
+
   it('must hold for the whole soak, which a bad look starts again', async () => {
     const cluster = workersBehind(site, 1);
     const looks: number[] = [];

@@ -1,5 +1,7 @@
 {{- $name := include "belay.name" . }}
 {{- $embedded := .Values.embedded.enabled }}
+{{- $_ := required "Set clusterName: the name by which upgrades of this cluster are started." .Values.clusterName }}
+{{- $_ = required "Set image.repository: no image is published, so build the Dockerfile and push it." .Values.image.repository }}
 {{- if eq $embedded (not (empty .Values.temporal.address)) }}
 {{- fail "Set either temporal.address, for an outside Temporal, or embedded.enabled=true, but not both." }}
 {{- end }}

@@ -27,6 +27,10 @@ it.each([
   expect(await helm(['lint', '--strict'], { ...values, ...MONITORED })).toContain('0 chart(s) failed');
 });
 
+it('passes helm lint with no values', async () => {
+  expect(await helm(['lint'], {})).toContain('0 chart(s) failed');
+});
+
 it.each([
   ['no cluster name', { ...OUTSIDE, clusterName: undefined }, /clusterName/],
   ['no image', { ...OUTSIDE, image: undefined }, /repository/],

@@ -10,6 +10,9 @@ import { eventually, startTestLab, type TestLab } from '../support/lab.js';
 const schematic = 'a'.repeat(64);
 const stock = { machine: { install: { image: 'ghcr.io/siderolabs/installer:v1.9.0' } } };
 const gated = { machine: { kubelet: { extraConfig: { featureGates: { PodDisruptionConditions: true } } } } };
+// Kubernetes 1.34 drops this API, which 1.33 serves only when it is asked to.
+const BETA = 'admissionregistration.k8s.io/v1beta1';
+const serving = { cluster: { apiServer: { extraArgs: { 'runtime-config': `${BETA}=true` } } } };
 let lab: TestLab;
 let clusters: Clusters;
 
@@ -17,7 +20,7 @@ beforeAll(async () => {
   await built('cli/main.js');
   lab = await startTestLab({
     nodes: [
-      { name: 'cp', role: 'controlplane' },
+      { name: 'cp', role: 'controlplane', configPatch: serving },
       { name: 'stale', role: 'worker', schematic, platform: 'nocloud', configPatch: stock },
       { name: 'signed', role: 'worker', schematic, secureBoot: true, configPatch: gated },
     ],
@@ -57,6 +60,27 @@ describe('belay plan', () => {
     expect(stdout).toContain('kubelet on signed is given the feature gate PodDisruptionConditions');
   });
 
+  it("plans from tuppr's files as they are, with Belay's and tuppr's annotations on the Nodes", async () => {
+    const annotate = (node: string, annotation: string) => lab.kubectl('annotate', 'node', node, annotation);
+    await annotate('stale', 'tuppr.home-operations.com/version=v1.13.5');
+    await annotate('signed', 'talos-belay/image=registry.example/signed');
+    const upgrade = {
+      apiVersion: 'tuppr.home-operations.com/v1alpha1',
+      kind: 'TalosUpgrade',
+      metadata: { name: 'talos' },
+      spec: { talos: { version: 'v1.13.9' } },
+    };
+    const result = await belayPlan(['-f', '-', '-o', 'json'], JSON.stringify(upgrade));
+    await annotate('stale', 'tuppr.home-operations.com/version-');
+    await annotate('signed', 'talos-belay/image-');
+
+    expect(result.json().stages.flatMap(({ nodes }) => nodes.map(({ image }) => image))).toEqual([
+      'ghcr.io/siderolabs/installer:v1.13.9',
+      'registry.example/signed:v1.13.9',
+      `factory.talos.dev/nocloud-installer/${schematic}:v1.13.5`,
+    ]);
+  });
+
   it('says when the cluster is up to date', async () => {
     const { code, stdout } = await belayPlan(['--talos=v1.12.6', '--kubernetes=v1.33.4']);
     expect({ code, last: stdout.trim().split('\n').at(-1) }).toEqual({ code: 0, last: 'Up to date. Nothing to do.' });
@@ -85,6 +109,14 @@ describe('preflight', () => {
   it('makes every check of a Kubernetes hop against the real API server', async () => {
     const plan = await planNow({ kubernetes: 'v1.34.3', nodes: { selector: 'kubernetes.io/hostname!=signed' } });
     expect(plan).toMatchObject({ problems: [], warnings: [{ reason: 'NotSelected' }], leftBehind: ['signed'] });
+  });
+
+  it('warns of an API that a client has called and the target drops', async () => {
+    await lab.kubectl('get', '--raw', `/apis/${BETA}/validatingadmissionpolicies`);
+    const { warnings } = await planNow({ kubernetes: 'v1.34.3' });
+    expect(warnings).toContainEqual(
+      expect.objectContaining({ reason: 'DeprecatedApiInUse', message: expect.stringContaining(BETA) }),
+    );
   });
 
   it('lists an object that the manifest sync would change back, unless the sync is off (V6)', async () => {

@@ -69,8 +69,9 @@ services:
       # The port opens before the server can answer.
       - |
         for attempt in $$(seq 30); do
-          temporal operator namespace describe --namespace default && exit
-          temporal operator namespace create --namespace default --retention 720h && exit
+          temporal operator namespace describe --namespace default ||
+            temporal operator namespace create --namespace default --retention 720h || true
+          temporal operator search-attribute create --name BelayState --type Keyword && exit
           sleep 2
         done
         exit 1

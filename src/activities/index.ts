@@ -14,6 +14,7 @@ import { lockActivities } from './lock.js';
 import { manifestActivities } from './manifests.js';
 import { notifyActivities } from './notify.js';
 import { pullActivities } from './pull.js';
+import { searchAttributeActivities } from './search-attribute.js';
 import type { ActivitySettings } from './settings.js';
 import { silenceActivities } from './silences.js';
 import { snapshotActivities } from './snapshot.js';
@@ -40,6 +41,7 @@ export function createActivities(settings: ActivitySettings, clusters = new Clus
     ...silenceActivities(settings),
     ...notifyActivities(settings),
     ...snapshotActivities(clusters, settings),
+    ...searchAttributeActivities(),
     ...fleetActivities(),
   };
 }

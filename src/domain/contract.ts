@@ -3,6 +3,8 @@ import { shellWord } from './finding.js';
 export const WORKFLOW_TYPE = 'cluster-upgrade';
 export const DEFAULT_TASK_QUEUE = 'cluster-upgrade';
 export const PROGRESS_QUERY = 'progress';
+/** A keyword search attribute: a run's state and, once it has finished, its outcome. */
+export const STATE_ATTRIBUTE = 'BelayState';
 
 export type SignalName = 'pause' | 'resume' | 'abort' | 'run-now' | 'retry' | 'skip' | 'request';
 

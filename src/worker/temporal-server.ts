@@ -2,6 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Connection } from '@temporalio/client';
+import { STATE_ATTRIBUTE } from '../domain/contract.js';
 import { Trouble } from '../domain/finding.js';
 import { findProgram } from '../programs/index.js';
 import { freePort, isListening, LOOPBACK } from './ports.js';
@@ -57,6 +58,7 @@ export async function startTemporalServer(options: TemporalServerOptions): Promi
     ...START_DEV,
     `--ip=${LOOPBACK}`,
     `--port=${port}`,
+    `--search-attribute=${STATE_ATTRIBUTE}=Keyword`,
     uiPort ? `--ui-port=${uiPort}` : '--headless',
     ...(database ? [`--db-filename=${database}`] : []),
     ...Object.entries({ ...DYNAMIC_CONFIG, ...dynamicConfig }).map(
@@ -97,9 +99,9 @@ async function isServing(port: number): Promise<boolean> {
   if (!(await isListening({ host: LOOPBACK, port }))) return false;
   const connection = Connection.lazy({ address: `${LOOPBACK}:${port}`, interceptors: [] });
   try {
-    const describe = () => connection.workflowService.describeNamespace({ namespace: 'default' });
-    await connection.withDeadline(Date.now() + 5000, describe);
-    return true;
+    // The search attribute is the last thing that the server sets up.
+    const list = () => connection.operatorService.listSearchAttributes({ namespace: 'default' });
+    return STATE_ATTRIBUTE in (await connection.withDeadline(Date.now() + 5000, list)).customAttributes;
   } catch {
     return false;
   } finally {

@@ -9,7 +9,14 @@ import { Parked, unless } from './interruptions.js';
 import { rollKubernetes } from './kubernetes-hop.js';
 import { listen } from './messages.js';
 import { beginStage, finishStage, observeAndPlan, outcomeOf, takeLock } from './planning.js';
-import { announceBlocks, announceEnd, deliverNotifications, publishProgress, sentNotifications } from './reporting.js';
+import {
+  announceBlocks,
+  announceEnd,
+  deliverNotifications,
+  findSearchAttribute,
+  publishProgress,
+  sentNotifications,
+} from './reporting.js';
 import { firstRequest, judgeRequests } from './requests.js';
 import { Run } from './run.js';
 import { holdSilences } from './silences.js';
@@ -22,6 +29,7 @@ const COMPANIONS = [
   watchWindows,
   enforceAbort,
   holdSilences,
+  findSearchAttribute,
   publishProgress,
   announceBlocks,
   deliverNotifications,

@@ -1,11 +1,15 @@
-import { condition, setCurrentDetails, upsertMemo, workflowInfo } from '@temporalio/workflow';
+import { defineSearchAttributeKey } from '@temporalio/common';
+import { condition, setCurrentDetails, upsertMemo, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
 import { conditionsOf } from '../domain/conditions.js';
+import { STATE_ATTRIBUTE } from '../domain/contract.js';
 import { renderDetails } from '../domain/details.js';
 import type { RunEvent } from '../domain/notification.js';
 import type { Progress, RunMemo, RunOutcome } from '../domain/progress.js';
 import { isOutsideWindow, progressOf, stateOf, waitingOnOf } from './progress.js';
 import type { Run } from './run.js';
 import { aside } from './waits.js';
+
+const STATE = defineSearchAttributeKey(STATE_ATTRIBUTE, 'KEYWORD');
 
 /** Keeps the conditions and the Web UI in step with the run, within the task that changed it. */
 export async function publishProgress(run: Run): Promise<void> {
@@ -18,6 +22,7 @@ export async function publishProgress(run: Run): Promise<void> {
       state.generation,
       run.hasPendingRequests,
       run.paused,
+      state.searchable,
       isOutsideWindow(run),
       ...state.waits.map(({ summary, findings, changedAt, blocked }) => [summary, findings.length, changedAt, blocked]),
     ].join();
@@ -34,13 +39,24 @@ export function publish(run: Run): Progress {
   state.conditions = conditionsOf(facts, state.conditions, new Date().toISOString());
   const progress = progressOf(run);
 
-  const { workflowId, memo = {} } = workflowInfo();
+  const { workflowId, memo = {}, typedSearchAttributes } = workflowInfo();
   setCurrentDetails(renderDetails(progress, workflowId));
   const { talos, kubernetes } = progress.target;
   const wanted = { state: progress.state, outcome: progress.outcome, talos, kubernetes } satisfies RunMemo;
   const changes = Object.entries(wanted).filter(([key, value]) => (memo[key] ?? null) !== (value ?? null));
   if (changes.length > 0) upsertMemo(Object.fromEntries(changes.map(([key, value]) => [key, value ?? null])));
+  const value = progress.outcome ?? progress.state;
+  if (state.searchable && typedSearchAttributes.get(STATE) !== value) upsertSearchAttributes([{ key: STATE, value }]);
   return progress;
+}
+
+/** Setting a search attribute that the namespace lacks would wedge the workflow, so the run asks first. */
+export async function findSearchAttribute(run: Run): Promise<void> {
+  if (run.state.searchable !== undefined) return;
+  await aside(run, 'look for the search attribute', async (act) => {
+    run.state.searchable = await act.hasStateAttribute();
+    return [];
+  });
 }
 
 export function announce({ state }: Run, event: Omit<RunEvent, 'target'>): void {

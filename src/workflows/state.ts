@@ -53,6 +53,8 @@ export interface RunState {
   outbox: RunEvent[];
   /** Whether the last word to those notified was `blocked`. */
   announcedBlock: boolean;
+  /** Whether the namespace has the search attribute for a run's state. Absent until that is known. */
+  searchable?: boolean;
 
   stages: StageProgress[];
   nodes: NodeProgress[];

@@ -28,9 +28,9 @@ const trials = await pMap(
   { concurrency: parallel },
 );
 
-const thrown: string[] = trials.flatMap((trial) => trial.thrown);
+const thrown = trials.flatMap((trial) => trial.thrown);
 const failed = trials.filter(({ error }) => error).map((trial) => trial.seed);
-for (const fault of new Set(thrown.toSorted()))
+for (const fault of new Set<string>(thrown.toSorted()))
   console.log(`${thrown.filter((other) => other === fault).length}\t${fault}`);
 console.log(
   `${thrown.length} faults in ${runs} runs. ${failed.length > 0 ? `Failed seeds: ${failed.join(', ')}` : 'None failed.'}`,

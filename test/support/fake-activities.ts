@@ -3,6 +3,7 @@ import { briefingActivities, briefingOf } from '../../src/activities/briefing.js
 import { budgetActivities } from '../../src/activities/budget.js';
 import { fleetActivities } from '../../src/activities/fleet.js';
 import type { Activities } from '../../src/activities/index.js';
+import { searchAttributeActivities } from '../../src/activities/search-attribute.js';
 import { CLAIM_ANNOTATION, standingOf } from '../../src/domain/claim.js';
 import { NODE_REMOVED, Trouble } from '../../src/domain/finding.js';
 import { blocked, blockedUntilFixed, type Call, done, type Outcome } from '../../src/domain/outcome.js';
@@ -41,6 +42,7 @@ export function fakeActivities(clusters: Map<string, FakeCluster>): Activities {
 
   return {
     ...fleetActivities(),
+    ...searchAttributeActivities(),
     readRequest: briefingActivities({ open }, {}).readRequest,
     awaitRoom: budgetActivities({ open: (name: string) => ({ nodes: { all: () => watched(open(name)) } }) }).awaitRoom,
     planUpgrade: step(

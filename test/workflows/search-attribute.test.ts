@@ -1,0 +1,28 @@
+import { expect, it } from 'vitest';
+import { sharedSite, TALOS, workersBehind } from './story.js';
+
+const site = sharedSite();
+
+async function listed(state: string) {
+  const ids = [];
+  for await (const run of site.client.workflow.list({ query: `BelayState = "${state}"` })) ids.push(run.workflowId);
+  return ids;
+}
+
+it('lets a list tell a blocked run from a running one, and an aborted one from a failed one', async () => {
+  const cluster = workersBehind(site, 1);
+  cluster.node('w-1').fault = 'rollback';
+  const run = await site.start(cluster, TALOS);
+  await expect.poll(() => listed('blocked')).toEqual([run.handle.workflowId]);
+
+  await run.signal('abort');
+  await expect.poll(() => listed('aborted')).toEqual([run.handle.workflowId]);
+});
+
+it('upgrades all the same in a namespace that lacks the attribute', async () => {
+  const { operatorService } = site.client.connection;
+  await operatorService.removeSearchAttributes({ namespace: 'default', searchAttributes: ['BelayState'] });
+
+  const run = await site.start(workersBehind(site, 1), TALOS);
+  expect(await run.end()).toMatchObject({ outcome: 'upgraded', warnings: [] });
+});

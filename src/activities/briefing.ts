@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { type Claim, isCommitted } from '../domain/claim.js';
 import { workflowIdOf } from '../domain/contract.js';
 import type { Finding } from '../domain/finding.js';
+import { type FoldedStage, fold } from '../domain/folded-stage.js';
 import { done } from '../domain/outcome.js';
 import {
   countSteps,
@@ -10,7 +11,6 @@ import {
   type PlanLimits,
   type PreflightScope,
   refOf,
-  type Stage,
   type Target,
 } from '../domain/plan.js';
 import type { NodeProgress, StageProgress } from '../domain/progress.js';
@@ -26,7 +26,7 @@ export interface Briefing {
   nodes: NodeProgress[];
   controlPlanes: NodeRef[];
   outline: StageProgress[];
-  next?: Stage;
+  next?: FoldedStage;
   /** Nodes that this run or an earlier one left in flight. */
   adopt: Adoption[];
   partial: boolean;
@@ -69,6 +69,7 @@ export function briefingActivities(clusters: Clusters, settings: ActivitySetting
 }
 
 export function briefingOf({ plan, claims }: Planned, { request, limits, scope }: PlanQuestion): Briefing {
+  const [first] = plan.stages;
   const planned = new Set(plan.stages.flatMap((stage) => stage.nodes.map(({ name }) => name)));
   const behind = new Set([...plan.leftBehind, ...limits.skipped]);
   const stepOf = (name: string) => (behind.has(name) ? 'skipped' : planned.has(name) ? 'pending' : 'done');
@@ -83,7 +84,7 @@ export function briefingOf({ plan, claims }: Planned, { request, limits, scope }
     })),
     controlPlanes: plan.nodes.filter(({ role }) => role === 'controlplane').map(refOf),
     outline: plan.stages.map((stage) => ({ kind: stage.kind, to: stage.to, done: 0, total: countSteps(stage) })),
-    next: scope === 'path' ? plan.stages[0] : undefined,
+    next: first && scope === 'path' ? fold(first) : undefined,
     adopt: claims.filter(
       ({ node, claim }) => !claim.failed && !(isCommitted(claim) && limits.skipped.includes(node.name)),
     ),

@@ -1,4 +1,5 @@
 import { CancellationScope, condition } from '@temporalio/workflow';
+import { unfold } from '../domain/folded-stage.js';
 import type { Progress, RunOutcome } from '../domain/progress.js';
 import type { RequestInput } from '../domain/request.js';
 import { adopt } from './adoption.js';
@@ -90,7 +91,7 @@ async function converge(run: Run): Promise<RunOutcome> {
 
     const plan = await observeAndPlan(run);
     if (plan.adopt.length > 0) await adopt(run, plan.adopt);
-    else if (plan.next) beginStage(run, plan.next);
+    else if (plan.next) beginStage(run, unfold(plan.next));
     else if (run.state.healthDue && isHealthGated(run)) await passHealthChecks(run);
     else return outcomeOf(run, plan);
   }

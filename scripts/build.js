@@ -31,8 +31,11 @@ function run(command, ...args) {
 
 async function bundleWorkflows() {
   const { bundleWorkflowCode, DefaultLogger } = await import('@temporalio/worker');
-  const workflowsPath = resolve('dist/workflows/index.js');
-  const { code } = await bundleWorkflowCode({ workflowsPath, logger: new DefaultLogger('WARN') });
+  const { code } = await bundleWorkflowCode({
+    workflowsPath: resolve('dist/workflows/index.js'),
+    preloadModules: [resolve('dist/workflows/preload.js')],
+    logger: new DefaultLogger('WARN'),
+  });
   writeFileSync('dist/workflow-bundle.js', code);
 }
 

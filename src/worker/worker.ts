@@ -2,6 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
 import { NativeConnection, Runtime, Worker, type WorkerOptions } from '@temporalio/worker';
 import { Clusters, createActivities } from '../activities/index.js';
 import type { ConnectionSettings } from '../client/connection.js';
@@ -37,8 +38,7 @@ export const WORKER_OPTIONS = {
 
 /** Must come before the first worker. With `metricsAddress`, the SDK serves its own metrics there. */
 export function installRuntime(log: Log, metricsAddress?: string): void {
-  // On a large machine V8 lets a heap grow fourfold between collections, and most of a busy worker would be garbage.
-  setFlagsFromString('--heap-growing-percent=30');
+  keepHeapTight();
   // One activity may call many nodes at once, each call listening to its one signal. Node would warn of a leak at 11.
   setMaxListeners(1000);
   const prometheus = metricsAddress && {
@@ -54,6 +54,14 @@ export function installRuntime(log: Log, metricsAddress?: string): void {
       metrics: prometheus ? { prometheus } : undefined,
     },
   });
+}
+
+/** On a large machine V8 lets a heap grow fourfold between collections, and most of a busy worker would be garbage. */
+function keepHeapTight(): void {
+  setFlagsFromString('--heap-growing-percent=30');
+  // Each collection sets the limit for the next, so the flag counts only after one.
+  setFlagsFromString('--expose-gc');
+  runInNewContext('gc()');
 }
 
 export async function startWorker(

@@ -10,7 +10,6 @@ const PAGE = join(ROOT, 'docs/performance.md');
 const FIGURES = /(?<=<!-- figures -->\n).*(?=<!-- \/figures -->)/s;
 
 const caseOf = (name: Name) => name.split('-')[0];
-const isTalosctl = (name: Name) => /-(talosctl|batched)$/.test(name);
 
 const options = new Command('npm run bench --')
   .description('Measures Belay on the lab, and prints the latest result of every case.')
@@ -38,9 +37,8 @@ async function take(name: Name): Promise<void> {
 const chosen = NAMES.filter((name) =>
   options.case ? options.case.includes(name) || options.case.includes(caseOf(name)) : caseOf(name) !== 'tiny',
 );
-for (const name of chosen.filter((name) => !isTalosctl(name))) await take(name);
-// talosctl mostly sleeps, so its labs share the machine.
-await Promise.all(chosen.filter(isTalosctl).map(take));
+// One at a time: on a busy machine talosctl misses more of its first looks, and each miss costs it ten seconds.
+for (const name of chosen) await take(name);
 
 const results = await readResults(options.results);
 if (options.publish) for (const name of NAMES) if (caseOf(name) === 'tiny') delete results[name];

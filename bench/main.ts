@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Command, Option } from 'commander';
@@ -48,6 +49,7 @@ await mkdir(options.results, { recursive: true });
 await writeFile(join(options.results, 'timelines.svg'), chart);
 if (options.publish && !process.exitCode) {
   await writeFile(PAGE, (await readFile(PAGE, 'utf8')).replace(FIGURES, `\n${tables}\n\n`));
+  execFileSync(join(ROOT, 'node_modules/.bin/biome'), ['format', '--write', PAGE]);
   await writeFile(join(ROOT, 'docs/timelines.svg'), chart);
 }
 process.exit();

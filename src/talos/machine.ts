@@ -6,10 +6,11 @@ import { Trouble } from '../domain/finding.js';
 import { type Resource, State } from '../gen/cosi/state_pb.js';
 import { ApplyConfigurationRequest_Mode, MachineService } from '../gen/machine/machine_pb.js';
 import { MachineConfigSpecSchema } from '../gen/resource/config_pb.js';
-import { type CallOptions, call, collect, type Method } from './call.js';
+import { type CallOptions, collect, type Method } from './call.js';
 import type { TalosConnection } from './connection.js';
 import { type Callee, TalosError, TOO_LATE } from './errors.js';
 import { Extension, type ResourceType } from './resources.js';
+import { watchedCall } from './watched-call.js';
 
 const rpc = MachineService.method;
 
@@ -107,7 +108,7 @@ export class Machine {
     if (Date.now() >= (sendBy ?? options.deadline)) {
       throw new TalosError(status.ABORTED, TOO_LATE, method.name, this.callee);
     }
-    yield* call(endpoint, method, request, { ...options, callee: this.callee });
+    yield* watchedCall(endpoint, method, request, { ...options, callee: this.callee });
   }
 
   /** Unwraps a unary reply of the machine service, which holds one message per node. */

@@ -61,7 +61,9 @@ async function throwFaults(site: Site, { schedule, thrown }: Trial) {
     const due = events() + afterEvents;
     await eventually('the run to move on', async () => events() >= due || !(await isOpen()), 240_000).catch(
       async (cause) => {
-        throw new Error(`The run is stuck: ${JSON.stringify((await site.progress()).waitingOn)}`, { cause });
+        const { waitingOn } = await site.progress();
+        const activities = (await site.handle().describe()).raw.pendingActivities;
+        throw new Error(`The run is stuck: ${JSON.stringify({ waitingOn, activities })}`, { cause });
       },
     );
     await sleep(delayMs);

@@ -20,7 +20,7 @@ export type Installation = Claim | 'unclaimed' | 'failed';
 
 type Evidence = InstallVerdict | 'installing' | 'taken';
 
-/** How often a call that has not returned is checked on, in case its connection has gone silent. */
+/** How often a call that has not returned is checked on, in case its reply was lost between two probes. */
 const CHECK_ON_CALL_MS = 20_000;
 
 export function installActivities(clusters: Clusters) {
@@ -118,7 +118,7 @@ class Attempt {
     return this.#failed(claim, `It exited with code ${exitCode}:\n${tailOfInstaller(output.join('\n'))}`);
   }
 
-  /** Waits for a call, but never cancels it. Stops waiting when the node shows that the call is over. */
+  /** Waits for a call, or until the node shows that it is over. To stop waiting does not cancel the call. */
   async #follow<T>(claim: Claim, call: Promise<T>): Promise<T | undefined> {
     const over = new AbortController();
     const signal = AbortSignal.any([over.signal, this.look.signal]);

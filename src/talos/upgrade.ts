@@ -33,7 +33,7 @@ export async function pullInstaller(machine: Machine, image: string, signal?: Ab
 
 /**
  * Talos 1.13+: writes the other boot slot while workloads keep running. The exit code is absent when the stream
- * ended without one. There is no way to cancel: the installer would go on regardless, unwatched.
+ * ended without one. It takes no signal to cancel it: the installer would go on regardless, unwatched.
  */
 export async function install(
   machine: Machine,

@@ -14,6 +14,8 @@ export interface TemporalServerOptions {
   ui: boolean;
   /** More of the server's dynamic configuration. */
   dynamicConfig?: Record<string, unknown>;
+  /** Settings of the SQLite file, such as `synchronous=off`. */
+  pragmas?: string[];
 }
 
 export interface TemporalServer extends AsyncDisposable {
@@ -43,7 +45,7 @@ const STOP_TIMEOUT_MS = 5000;
 
 /** Starts the `temporal` program's own server on loopback, and waits until it can take workflows. */
 export async function startTemporalServer(options: TemporalServerOptions): Promise<TemporalServer> {
-  const { port, database, ui, dynamicConfig } = options;
+  const { port, database, ui, dynamicConfig, pragmas = [] } = options;
   const program = await findProgram('temporal');
   const address = `${LOOPBACK}:${port}`;
   if (await isListening({ host: LOOPBACK, port })) {
@@ -61,6 +63,7 @@ export async function startTemporalServer(options: TemporalServerOptions): Promi
     `--search-attribute=${STATE_ATTRIBUTE}=Keyword`,
     uiPort ? `--ui-port=${uiPort}` : '--headless',
     ...(database ? [`--db-filename=${database}`] : []),
+    ...pragmas.map((pragma) => `--sqlite-pragma=${pragma}`),
     ...Object.entries({ ...DYNAMIC_CONFIG, ...dynamicConfig }).map(
       ([key, value]) => `--dynamic-config-value=${key}=${JSON.stringify(value)}`,
     ),

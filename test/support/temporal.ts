@@ -8,10 +8,14 @@ import { built } from './build.js';
 
 export type TestTemporal = Awaited<ReturnType<typeof startTemporal>>;
 
+/** The file survives `kill -9`, but not a power cut. With a sync at each commit, tests go at the pace of the disk. */
+const NO_SYNC = ['journal_mode=wal', 'synchronous=off'];
+
 /** A real Temporal server, tuned for short timers, on a free port and a database file of its own. */
 export async function startTemporal(options: { ui?: boolean; dynamicConfig?: Record<string, unknown> } = {}) {
   const directory = await mkdtemp(join(tmpdir(), 'belay-temporal-'));
-  const settings = { ui: false, ...options, port: await freePort(), database: join(directory, 'temporal.db') };
+  const database = join(directory, 'temporal.db');
+  const settings = { ui: false, ...options, port: await freePort(), database, pragmas: NO_SYNC };
   let server = await startTemporalServer(settings);
   const connection = await Connection.connect({
     address: server.address,

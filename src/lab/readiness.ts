@@ -10,8 +10,9 @@ const STALL_LIMIT_MS = 120_000;
 /** Says why a machine can never become ready, where that is certain. */
 function fatalProblem({ name, etcd, boot, apiServer, kubelet }: Machine): string | undefined {
   if (etcd?.state === 'stopped') return `etcd on ${name} exited: ${etcd.process?.lastWords()}`;
-  for (const [component, { state, spec }] of boot?.components.running ?? []) {
-    if (state === 'crashed') return `${component} on ${name} exited: ${apiServer?.lastWords()}`;
+  for (const [component, { state, spec, restarts }] of boot?.components.running ?? []) {
+    // API servers that start together race to set up the service IP allocator, and a loser exits once.
+    if (state === 'crashed' && restarts > 0) return `${component} on ${name} exited: ${apiServer?.lastWords()}`;
     if (state === 'unpullable') return `${component} on ${name} has no version in its image ${spec.image}`;
   }
   const refusal = /^create \/api\/v1\/nodes: 422 .*?"message":"(.*?)","reason"/.exec(

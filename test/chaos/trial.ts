@@ -59,7 +59,9 @@ async function throwFaults(site: Site, { schedule, thrown }: Trial) {
   const isOpen = async () => (await site.handle().describe()).status.name === 'RUNNING';
   for (const { fault, afterEvents, delayMs, dice } of schedule.faults) {
     const due = events() + afterEvents;
-    await eventually('the run to move on', async () => events() >= due || !(await isOpen()), 240_000).catch(
+    // The lab is watched closely, so that the fault hits its moment. Temporal is asked only once a second.
+    const isDue = () => eventually('an event', () => events() >= due, 1_000).catch(() => false);
+    await eventually('the run to move on', async () => (await isDue()) || !(await isOpen()), 240_000).catch(
       async (cause) => {
         const { waitingOn } = await site.progress();
         const activities = (await site.handle().describe()).raw.pendingActivities;

@@ -21,9 +21,9 @@ export function nodes(controlPlanes: number, workers = 0): NodeInput[] {
 }
 
 /** Waits until `look` gives something truthy, and returns that. An error counts as "not yet". */
-export async function eventually<T>(what: string, look: () => T | Promise<T>, limitMs = 60_000) {
+export async function eventually<T>(what: string, look: () => T | Promise<T>, limitMs = 60_000, everyMs = 50) {
   const deadline = Date.now() + limitMs;
-  for (let cause: unknown; ; await sleep(50)) {
+  for (let cause: unknown; ; await sleep(everyMs)) {
     try {
       const found = await look();
       if (found) return found;

@@ -8,6 +8,8 @@ import { startTemporal } from './temporal.js';
 
 export const WORKFLOW_ID = 'cluster-upgrade-lab';
 const RUN_LIMIT_MS = 240_000;
+/** A query is work for both the server and the worker, which share their cores with the lab. */
+const QUERY_EVERY_MS = 250;
 
 export type Site = Awaited<ReturnType<typeof startSite>>;
 
@@ -17,6 +19,9 @@ export interface SiteOptions {
   /** Whether the workers reach Kubernetes through the tap. */
   tapped?: boolean;
 }
+
+const never = (what: string, last: unknown, cause?: unknown) =>
+  new Error(`The run never was ${what}. Its last progress:\n${JSON.stringify(last, null, 1)}`, { cause });
 
 /** What an operator has: a cluster, a Temporal server and `belay worker`, all of them real processes. */
 export async function startSite(scenario: ScenarioInput = {}, options: SiteOptions = {}) {
@@ -54,17 +59,24 @@ export async function startSite(scenario: ScenarioInput = {}, options: SiteOptio
       last = await progress();
       return (met(last) || last.state === 'finished') && last;
     };
-    const found = await eventually(what, look, limitMs).catch(() => undefined);
+    const found = await eventually(what, look, limitMs, QUERY_EVERY_MS).catch(() => undefined);
     if (found && met(found)) return found;
-    throw new Error(`The run never was ${what}. Its last progress:\n${JSON.stringify(last, null, 1)}`);
+    throw never(what, last);
   }
 
   /** The final progress, whether the run completed or failed. */
   async function finished(): Promise<Progress> {
-    await until('finished', ({ state }) => state === 'finished');
-    return handle()
-      .result()
-      .catch((error) => (error instanceof WorkflowFailedError ? error.cause.details[0] : Promise.reject(error)));
+    const deadline = Date.now() + RUN_LIMIT_MS;
+    const result = () =>
+      temporal.client
+        .withDeadline(deadline, () => handle().result())
+        .catch((error) => (error instanceof WorkflowFailedError ? error : Promise.reject(error)));
+    // Asked again if Temporal goes away meanwhile.
+    const end = await eventually('the end', result, RUN_LIMIT_MS).catch(async (cause) => {
+      throw never('finished', await progress().catch(String), cause);
+    });
+    // A run that was terminated or cancelled leaves no progress.
+    return end instanceof WorkflowFailedError ? (end.cause.details?.[0] ?? Promise.reject(end)) : end;
   }
 
   /** How the run ended. A failure comes with its causes, so that a test that did not expect it shows them. */

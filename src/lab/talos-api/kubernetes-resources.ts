@@ -5,6 +5,7 @@ import {
   ControllerManagerConfigSpecSchema,
   KubeletSpecSpecSchema,
   ManifestSpecSchema,
+  NodenameSpecSchema,
   SchedulerConfigSpecSchema,
   StaticPodSpecSchema,
 } from '../../gen/resource/k8s_pb.js';
@@ -51,7 +52,9 @@ function kubeletSpec({ machine, components }: Boot): Entry[] {
     ...desired.config,
   };
   const spec = { image, args, expectedNodename: machine.nodeName, config };
-  return [{ id: 'kubelet', version, spec, proto: encoded(KubeletSpecSpecSchema, { image, args }) }];
+  return [
+    { id: 'kubelet', version, spec, proto: encoded(KubeletSpecSpecSchema, { image, args, config: asStruct(config) }) },
+  ];
 }
 
 export const kubernetesResources: Kind[] = [
@@ -60,7 +63,11 @@ export const kubernetesResources: Kind[] = [
     namespace: 'k8s',
     columns: { Nodename: '{.nodename}' },
     list: ({ machine: { nodeName } }) => [
-      { id: 'nodename', spec: { nodename: nodeName, hostnameVersion: '1', skipNodeRegistration: false } },
+      {
+        id: 'nodename',
+        spec: { nodename: nodeName, hostnameVersion: '1', skipNodeRegistration: false },
+        proto: encoded(NodenameSpecSchema, { nodename: nodeName }),
+      },
     ],
   },
   {

@@ -1,11 +1,17 @@
 import { createHash } from 'node:crypto';
-import { MachineConfigSpecSchema } from '../../gen/resource/config_pb.js';
+import { InfoSpecSchema, MemberSpecSchema } from '../../gen/resource/cluster_pb.js';
+import { MachineConfigSpecSchema, MachineTypeSpecSchema } from '../../gen/resource/config_pb.js';
+import { LayerSchema } from '../../gen/resource/extensions_pb.js';
+import { MachineStatusSpecSchema, SecurityStateSpecSchema } from '../../gen/resource/runtime_pb.js';
 import { ServiceSpecSchema } from '../../gen/resource/service_pb.js';
 import { EMPTY_SCHEMATIC, type System } from '../images.js';
 import { type Boot, Stage } from '../machine/boot.js';
 import type { Machine } from '../machine/machine.js';
 import { CLUSTER_NAME } from '../secrets.js';
 import { type Entry, encoded, type Kind } from './resource-kind.js';
+
+/** Talos has two enums for a machine's type, with the same numbers. */
+const MACHINE_TYPES = { init: 1, controlplane: 2, worker: 3 } as const;
 
 function machineConfig(boot: Boot, id: string, { config: { text }, version }: Boot['active']): Entry {
   const proto = encoded(MachineConfigSpecSchema, { yamlMarshalled: Buffer.from(text) });
@@ -39,6 +45,7 @@ function extensions({ schematic, factory, extensions: names }: System): Entry[] 
   return [...real, ...(schematic ? [virtual] : [])].map((metadata, index) => ({
     id: String(index),
     spec: { image: `${index}.sqsh`, metadata },
+    proto: encoded(LayerSchema, { metadata }),
   }));
 }
 
@@ -53,6 +60,11 @@ function member({ nodeName, address, spec, system, etcd }: Machine): Entry {
       operatingSystem: `Talos (${system.talos})`,
       ...(etcd && { controlPlane: { port: 6443 } }),
     },
+    proto: encoded(MemberSpecSchema, {
+      addresses: [{ ip: Uint8Array.from(address.split('.'), Number) }],
+      hostname: spec.hostname,
+      machineType: MACHINE_TYPES[spec.role],
+    }),
   };
 }
 
@@ -70,7 +82,12 @@ export const machineResources: Kind[] = [
     type: 'MachineTypes.config.talos.dev',
     namespace: 'config',
     columns: { Type: '{@}' },
-    list: ({ config }) => [{ id: 'machine-type', spec: config.classic.machine.type }],
+    list: ({ config }) => {
+      const { type } = config.classic.machine;
+      return [
+        { id: 'machine-type', spec: type, proto: encoded(MachineTypeSpecSchema, { machineType: MACHINE_TYPES[type] }) },
+      ];
+    },
   },
   {
     type: 'MachineStatuses.runtime.talos.dev',
@@ -78,7 +95,8 @@ export const machineResources: Kind[] = [
     columns: { Stage: '{.stage}', Ready: '{.status.ready}' },
     list: ({ stage, unmet }) => {
       const status = { ready: unmet.length === 0, unmetConditions: unmet };
-      return [{ id: 'machine', spec: { stage: Stage[stage].toLowerCase(), status } }];
+      const proto = encoded(MachineStatusSpecSchema, { stage: stage.valueOf(), status });
+      return [{ id: 'machine', spec: { stage: Stage[stage].toLowerCase(), status }, proto }];
     },
   },
   {
@@ -99,9 +117,10 @@ export const machineResources: Kind[] = [
     type: 'Infos.cluster.talos.dev',
     namespace: 'cluster',
     columns: { 'Cluster ID': '{.clusterId}', 'Cluster Name': '{.clusterName}' },
-    list: ({ machine }) => [
-      { id: 'current', spec: { clusterId: machine.cluster.secrets.clusterId, clusterName: CLUSTER_NAME } },
-    ],
+    list: ({ machine }) => {
+      const spec = { clusterId: machine.cluster.secrets.clusterId, clusterName: CLUSTER_NAME };
+      return [{ id: 'current', spec, proto: encoded(InfoSpecSchema, spec) }];
+    },
   },
   {
     type: 'Members.cluster.talos.dev',
@@ -153,7 +172,8 @@ export const machineResources: Kind[] = [
     list: (boot) => {
       const { secureBoot } = boot.system;
       const spec = { secureBoot, ...(secureBoot && boot.runs('1.10.0') && { bootedWithUKI: true }) };
-      return [{ id: 'securitystate', spec }];
+      const proto = encoded(SecurityStateSpecSchema, { secureBoot, bootedWithUki: spec.bootedWithUKI ?? false });
+      return [{ id: 'securitystate', spec, proto }];
     },
   },
   {

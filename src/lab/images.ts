@@ -7,8 +7,8 @@ export const EMPTY_SCHEMATIC = '376567988ad370138ad8b2698212367b8edcb69b5fd68c80
 const STOCK_INSTALLER = 'ghcr.io/siderolabs/installer';
 const PUBLIC_FACTORY = 'factory.talos.dev';
 
-/** What one boot slot holds. All of it comes from the installer image; nothing carries over. */
-export interface System {
+/** What an installer image brings. None of it carries over from the system that it replaces. */
+export interface Build {
   image: string;
   talos: string;
   schematic: string | undefined;
@@ -30,6 +30,10 @@ export function versionOf(reference: string): string | undefined {
   return tag.startsWith('v') && semver.valid(tag) ? tag : undefined;
 }
 
+export function tagOf(reference: string): string {
+  return split(reference).tag;
+}
+
 export function pinned(reference: string): string {
   const digest = /@(.*)/.exec(reference)?.[1] ?? `sha256:${createHash('sha256').update(reference).digest('hex')}`;
   return `${split(reference).repository}@${digest}`;
@@ -46,9 +50,10 @@ function extensionsOf(schematic: string | undefined): string[] {
   return schematic === undefined || schematic === EMPTY_SCHEMATIC ? [] : ['iscsi-tools'];
 }
 
-export function firstSystem(node: NodeSpec): System {
+export function firstBuild(node: NodeSpec): Build {
   const { talos, secureBoot, platform } = node;
-  const needsFactory = secureBoot || atLeast(talos, '1.14.0');
+  const needsFactory =
+    secureBoot || atLeast(talos, '1.14.0') || (node.bootloader === 'sd-boot' && platform !== 'metal');
   const schematic = node.schematic ?? (needsFactory ? EMPTY_SCHEMATIC : undefined);
   const flavour = `${atLeast(talos, '1.10.0') ? `${platform}-` : ''}installer${secureBoot ? '-secureboot' : ''}`;
   const repository = schematic ? `${PUBLIC_FACTORY}/${flavour}/${schematic}` : STOCK_INSTALLER;
@@ -56,8 +61,15 @@ export function firstSystem(node: NodeSpec): System {
   return { image: `${repository}:${talos}`, talos, schematic, factory: PUBLIC_FACTORY, extensions, secureBoot };
 }
 
-/** Reads a system off an installer's name. A private name that says nothing about Secure Boot keeps the host's. */
-export function systemFrom(image: string, host: System): System {
+/** The platform that an installer was built for, unless it has a private name that does not tell. */
+export function platformIn(image: string): string | undefined {
+  const { repository } = split(image);
+  if (/\/installer(-secureboot)?(\/[0-9a-f]{64})?$/.test(repository)) return 'metal';
+  return /\/([^/]+)-installer(-secureboot)?\/[0-9a-f]{64}$/.exec(repository)?.[1];
+}
+
+/** Reads a build off an installer's name. A private name that says nothing about Secure Boot keeps the host's. */
+export function buildOf(image: string, host: Build): Build {
   const { repository } = split(image);
   const schematic = /\/([0-9a-f]{64})$/.exec(repository)?.[1];
   const factory = /^([^/]+)\/[^/]*installer[^/]*\/[0-9a-f]{64}$/.exec(repository)?.[1] ?? host.factory;

@@ -1,11 +1,19 @@
 import type { Cluster } from './cluster.js';
-import type { System } from './images.js';
 import { guards, isReady, type KubeNode, type Pod } from './kube-api/objects.js';
 import type { Component } from './machine/config.js';
 import type { Machine } from './machine/machine.js';
+import type { System } from './machine/system.js';
 import { hostMismatch, kubernetesMismatch, minorOf } from './releases.js';
 
-export type Rule = 'overlap' | 'quorum' | 'disruption-budget' | 'image' | 'skew' | 'fallback-destroyed';
+export type Rule =
+  | 'overlap'
+  | 'quorum'
+  | 'disruption-budget'
+  | 'image'
+  | 'skew'
+  | 'fallback-destroyed'
+  | 'kernel-args'
+  | 'etcd-downgrade';
 
 export interface Violation {
   rule: Rule;
@@ -64,7 +72,16 @@ export class Referee {
       this.#flag('image', machine, `${booted} and lost its extensions (${before.extensions.join(', ')})`);
     }
     if (before.secureBoot && !now.secureBoot) this.#flag('image', machine, `${booted} and lost Secure Boot`);
+    const lost = machine.savedConfig.extraKernelArgs.filter(
+      (arg) => before.kernelArgs.includes(arg) && !now.kernelArgs.includes(arg),
+    );
+    if (lost.length > 0) this.#flag('kernel-args', machine, `${booted} and lost kernel arguments (${lost.join(' ')})`);
     this.#checkSkew([machine]);
+  }
+
+  etcdBooted(machine: Machine, before: string, now: string): void {
+    if (minorOf(now) >= minorOf(before)) return;
+    this.#flag('etcd-downgrade', machine, `${machine.name} booted etcd ${now} on the data of ${before}`);
   }
 
   componentStarting(machine: Machine, component: Component, version: string): void {

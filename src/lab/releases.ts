@@ -40,6 +40,34 @@ const DEFAULT_COREDNS = {
   '1.13.8': 'v1.14.6',
 };
 
+const DEFAULT_ETCD = {
+  '1.9.0': '3.5.17',
+  '1.9.3': '3.5.18',
+  '1.9.5': '3.5.19',
+  '1.9.6': '3.5.21',
+  '1.10.9': '3.5.26',
+  '1.11.0': '3.6.4',
+  '1.11.3': '3.6.5',
+  '1.12.0': '3.6.7',
+  '1.12.5': '3.6.8',
+  '1.12.7': '3.6.9',
+  '1.12.8': '3.6.11',
+  '1.13.0': '3.6.9',
+  '1.13.1': '3.6.11',
+  '1.13.4': '3.6.12',
+  '1.14.0': '3.7.1',
+};
+
+/** The kernel of each minor's first release. */
+const KERNELS = {
+  '1.9.0': '6.12.5-talos',
+  '1.10.0': '6.12.25-talos',
+  '1.11.0': '6.12.43-talos',
+  '1.12.0': '6.18.1-talos',
+  '1.13.0': '6.18.24-talos',
+  '1.14.0': '6.18.44-talos',
+};
+
 export function minorOf(version: string): number {
   return semver.minor(version);
 }
@@ -55,6 +83,14 @@ function builtInto(talos: string, table: Record<string, string> & { '1.9.0': str
 
 export function defaultKubernetes(talos: string): string {
   return builtInto(talos, DEFAULT_KUBERNETES);
+}
+
+export function defaultEtcd(talos: string): string {
+  return builtInto(talos, DEFAULT_ETCD);
+}
+
+export function kernelOf(talos: string): string {
+  return builtInto(talos, KERNELS);
 }
 
 export function defaultCoreDns(talos: string): string {

@@ -11,6 +11,9 @@ export interface NodeReport {
   kubelet: string;
   /** The installer that the running system came from. */
   image: string;
+  /** The running boot's platform and kernel command line. */
+  platform: string;
+  kernelArgs: string[];
   /** Installer runs, counted as they start. */
   installs: number;
   /** Boots since the lab became ready. */
@@ -28,9 +31,21 @@ export interface Report {
 }
 
 export function reportNode({ name, spec, address, system, versions, installs, boots, boot }: Machine): NodeReport {
-  const { talos, image } = system;
+  const { talos, image, platform, kernelArgs } = system;
   const kubelet = versions.get('kubelet') ?? '';
-  return { name, role: spec.role, address, talos, kubelet, image, installs, boots, ready: boot?.isReady ?? false };
+  return {
+    name,
+    role: spec.role,
+    address,
+    talos,
+    kubelet,
+    image,
+    platform,
+    kernelArgs: [...kernelArgs],
+    installs,
+    boots,
+    ready: boot?.isReady ?? false,
+  };
 }
 
 export function report({ machines, referee, timeline }: Cluster): Report {

@@ -41,25 +41,31 @@ const dnsName = z
 const fault = z.enum(['rollback', 'install-fails', 'never-returns', 'never-ready', 'hangs-in-shutdown']);
 const mapping = z.record(z.string(), z.unknown());
 
-const nodeGroup = z.strictObject({
-  name: dnsName,
-  role: z.enum(['controlplane', 'worker']),
-  count: z.int().min(0).max(MAX_NODES).optional(),
-  hostname: dnsName.optional(),
-  talos: talosVersion.optional(),
-  schematic: z
-    .string()
-    .regex(/^[0-9a-f]{64}$/, 'expected 64 hex digits')
-    .optional(),
-  extensions: z.array(z.string()).optional(),
-  platform: z.string().default('metal'),
-  secureBoot: z.boolean().default(false),
-  labels: z.record(z.string(), z.string()).default({}),
-  configFormat: z.enum(['classic', 'documents']).optional(),
-  configPatch: mapping.default({}),
-  configDocuments: z.array(mapping).default([]),
-  fault: fault.optional(),
-});
+const nodeGroup = z
+  .strictObject({
+    name: dnsName,
+    role: z.enum(['controlplane', 'worker']),
+    count: z.int().min(0).max(MAX_NODES).optional(),
+    hostname: dnsName.optional(),
+    talos: talosVersion.optional(),
+    schematic: z
+      .string()
+      .regex(/^[0-9a-f]{64}$/, 'expected 64 hex digits')
+      .optional(),
+    extensions: z.array(z.string()).optional(),
+    platform: z.string().default('metal'),
+    secureBoot: z.boolean().default(false),
+    bootloader: z.enum(['grub', 'sd-boot']).optional(),
+    labels: z.record(z.string(), z.string()).default({}),
+    configFormat: z.enum(['classic', 'documents']).optional(),
+    configPatch: mapping.default({}),
+    configDocuments: z.array(mapping).default([]),
+    fault: fault.optional(),
+  })
+  .refine(({ secureBoot, bootloader }) => !secureBoot || bootloader !== 'grub', {
+    path: ['bootloader'],
+    error: 'Secure Boot needs sd-boot',
+  });
 
 const scenarioFile = z.strictObject({
   talos: talosVersion.default('v1.12.6'),
@@ -85,7 +91,11 @@ const scenarioFile = z.strictObject({
 export type ScenarioInput = z.input<typeof scenarioFile>;
 export type NodeInput = z.input<typeof nodeGroup>;
 export type Fault = z.infer<typeof fault>;
-export type NodeSpec = Omit<z.infer<typeof nodeGroup>, 'count'> & { hostname: string; talos: string };
+export type NodeSpec = Omit<z.infer<typeof nodeGroup>, 'count'> & {
+  hostname: string;
+  talos: string;
+  bootloader: 'grub' | 'sd-boot';
+};
 /** A checked scenario: one entry per node, and timings in milliseconds. */
 export type Scenario = Omit<z.infer<typeof scenarioFile>, 'nodes'> & { nodes: NodeSpec[] };
 
@@ -105,6 +115,7 @@ function expand({ count, ...group }: z.infer<typeof nodeGroup>, talos: string): 
     name: group.name + suffix,
     hostname: (group.hostname ?? group.name) + suffix,
     talos: group.talos ?? talos,
+    bootloader: group.bootloader ?? (group.secureBoot ? 'sd-boot' : 'grub'),
   }));
 }
 

@@ -1,12 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { MachineStatusEventSchema, MachineStatusEvent_MachineStage as Stage } from '../../gen/machine/events_pb.js';
 import { Changes, scope } from '../changes.js';
-import type { System } from '../images.js';
 import { atLeast } from '../releases.js';
 import { Components } from './components.js';
 import { type MachineConfig, STATIC_PODS } from './config.js';
 import { Journal } from './journal.js';
 import type { Machine } from './machine.js';
+import type { System } from './system.js';
 
 export { Stage };
 

@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
+import semver from 'semver';
 import { parseAllDocuments } from 'yaml';
 import { z } from 'zod';
-import { versionOf } from '../images.js';
-import { atLeast, defaultKubernetes, kubernetesMismatch } from '../releases.js';
+import { tagOf, versionOf } from '../images.js';
+import { atLeast, defaultEtcd, defaultKubernetes, kubernetesMismatch } from '../releases.js';
 
 export const STATIC_PODS = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'] as const;
 export const COMPONENTS = [...STATIC_PODS, 'kube-proxy', 'kubelet'] as const;
@@ -39,14 +40,23 @@ function unread(keys: string): Record<string, z.ZodOptional<z.ZodUnknown>> {
   return Object.fromEntries(keys.split(/\s+/).map((key) => [key, z.unknown().optional()]));
 }
 
+const install = z.strictObject({
+  ...unread('image extensions bootloader wipe legacyBIOSSupport'),
+  disk: z.string().nullish(),
+  diskSelector: mapping.nullish(),
+  extraKernelArgs: z.array(text).nullish(),
+  grubUseUKICmdline: z.boolean().nullish(),
+});
+
 const classicSchema = z.strictObject({
   ...unread('debug persist'),
   version: z.literal('v1alpha1'),
   machine: z.strictObject({
-    ...unread(`token ca acceptedCAs certSANs pods network disks install files env time sysctls sysfs registries
+    ...unread(`token ca acceptedCAs certSANs pods network disks files env time sysctls sysfs registries
       systemDiskEncryption udev logging kernel seccompProfiles baseRuntimeSpecOverrides nodeTaints`),
     type: z.enum(['init', 'controlplane', 'worker']),
     kubelet: section.nullish(),
+    install: install.nullish(),
     features: mapping.nullish(),
     controlPlane: z.object({ controllerManager: section.optional(), scheduler: section.optional() }).nullish(),
     nodeLabels: z.record(z.string(), text).nullish(),
@@ -54,13 +64,14 @@ const classicSchema = z.strictObject({
   }),
   cluster: z.strictObject({
     ...unread(`id secret controlPlane clusterName network token aescbcEncryptionSecret secretboxEncryptionSecret ca
-      acceptedCAs aggregatorCA serviceAccount discovery etcd externalCloudProvider extraManifests extraManifestHeaders
+      acceptedCAs aggregatorCA serviceAccount discovery externalCloudProvider extraManifests extraManifestHeaders
       adminKubeconfig allowSchedulingOnMasters`),
     apiServer: section.nullish(),
     controllerManager: section.nullish(),
     scheduler: section.nullish(),
     proxy: section.nullish(),
     coreDNS: section.nullish(),
+    etcd: z.object({ image: z.string().nullish() }).nullish(),
     inlineManifests: z.array(z.object({ name: z.string(), contents: z.string() })).nullish(),
     allowSchedulingOnControlPlanes: z.boolean().nullish(),
   }),
@@ -102,6 +113,24 @@ export class MachineConfig {
     if (!classic) throw new InvalidConfig("the applied machine configuration doesn't contain v1alpha1 config");
     if (second) throw new InvalidConfig('duplicate v1alpha1.Config');
     this.classic = parsed(classicSchema, classic);
+  }
+
+  get extraKernelArgs(): string[] {
+    return (this.classic.machine.install?.extraKernelArgs ?? []).flatMap((entry) => entry.match(/\S+/g) ?? []);
+  }
+
+  /** Whether GRUB takes the kernel's command line from the image, as sd-boot always does. */
+  get usesImageCommandLine(): boolean {
+    return this.has('UnattendedInstallConfig') || this.classic.machine.install?.grubUseUKICmdline === true;
+  }
+
+  has(kind: string): boolean {
+    return this.#documents.some((document) => document.kind === kind);
+  }
+
+  /** As etcd reports it, with no `v`. */
+  etcdVersion(talos: string): string {
+    return semver.coerce(tagOf(this.classic.cluster.etcd?.image ?? ''))?.version ?? defaultEtcd(talos);
   }
 
   /** Without an image key a component runs the Kubernetes built into this Talos, so an OS upgrade moves it. */

@@ -15,7 +15,6 @@ const flag = z.boolean().default(false);
 
 const statusSchema = z.object({
   header: z.object({ member_id: uint64 }),
-  version: z.string(),
   dbSize: uint64,
   dbSizeInUse: uint64,
   leader: uint64,
@@ -39,6 +38,8 @@ const chunkSchema = z.object({ result: z.object({ blob: z.string().default('') }
 export class EtcdMember {
   state: 'stopped' | 'starting' | 'joined' = 'stopped';
   id: bigint | undefined;
+  /** The etcd that this boot of Talos would run. The lab's own program is always the same. */
+  version = '';
   /** Keeps the member down, through reboots too. */
   isHeldDown = false;
   readonly url: string;
@@ -56,6 +57,12 @@ export class EtcdMember {
     return (
       this.state === 'joined' && members.filter(({ etcd }) => etcd?.state === 'joined').length > members.length / 2
     );
+  }
+
+  /** Talos does not restart etcd for a new config, so only a boot changes its version. */
+  adopt(version: string): void {
+    if (this.version) this.machine.cluster.referee.etcdBooted(this.machine, this.version, version);
+    this.version = version;
   }
 
   start(): void {

@@ -1,8 +1,8 @@
 import { sleep } from '../changes.js';
-import { type System, systemFrom } from '../images.js';
 import { atLeast, hostMismatch } from '../releases.js';
-import { InvalidConfig } from './config.js';
+import { InvalidConfig, type MachineConfig } from './config.js';
 import type { Machine } from './machine.js';
+import { installedSystem, type System, type UpgradeApi } from './system.js';
 
 /** Installers before 1.14 exit with 1, whatever went wrong. */
 const EXIT_CODES = { config: 2, environment: 4, io: 6 };
@@ -12,10 +12,9 @@ interface Failure {
   message: string;
 }
 
-function preflight(machine: Machine, target: System): Failure | undefined {
+function preflight(machine: Machine, target: System, config: MachineConfig): Failure | undefined {
   const mismatch = hostMismatch(machine.system.talos, target.talos);
   if (mismatch) return { kind: 'environment', message: `pre-flight checks failed: ${mismatch}` };
-  const config = machine.boot?.config ?? machine.savedConfig;
   try {
     config.checkLoadsOn(target.talos);
     if (!atLeast(target.talos, '1.11.0')) config.checkImagesFor(target.talos);
@@ -30,10 +29,11 @@ function preflight(machine: Machine, target: System): Failure | undefined {
 export async function install(
   machine: Machine,
   image: string,
-  { signal, output }: { signal: AbortSignal; output?: (line: string) => void },
+  { api, signal, output }: { api: UpgradeApi; signal: AbortSignal; output?: (line: string) => void },
 ): Promise<number> {
   const { boot, cluster } = machine;
-  const target = systemFrom(image, machine.system);
+  const config = boot?.config ?? machine.savedConfig;
+  const target = installedSystem(image, machine.system, config, api);
   const before = boot?.installer ?? 'unused';
   machine.installs++;
   machine.record('install-started', image);
@@ -41,7 +41,7 @@ export async function install(
   if (boot) boot.installer = 'running';
 
   output?.(`running Talos installer ${target.talos}`);
-  let failure = preflight(machine, target);
+  let failure = preflight(machine, target, config);
   if (!failure) await sleep(cluster.scenario.timing.install, signal);
   if (!failure && machine.suffers('install-fails')) {
     failure = { kind: 'io', message: 'failed to install bootloader: write /boot: input/output error' };

@@ -1,7 +1,7 @@
 import { inBackground, scope, sleep } from '../changes.js';
 import type { Cluster } from '../cluster.js';
 import type { Process } from '../host/processes.js';
-import { firstSystem, type System } from '../images.js';
+import { firstBuild } from '../images.js';
 import { Kubelet } from '../kubelet/kubelet.js';
 import type { Fault, NodeSpec } from '../scenario.js';
 import { Apid } from '../talos-api/apid.js';
@@ -14,6 +14,7 @@ import { ImageStore } from './image-store.js';
 import { install } from './installer.js';
 import { ManifestController } from './manifest-controller.js';
 import { Sequencer } from './sequencer.js';
+import { firstSystem, type System } from './system.js';
 
 /** One simulated Talos machine: its disk, its power switch, and the boot that is running on it, if any. */
 export class Machine {
@@ -51,9 +52,10 @@ export class Machine {
     this.name = spec.name;
     this.nodeName = spec.name;
     this.#fault = spec.fault;
-    this.system = firstSystem(spec);
+    const build = firstBuild(spec);
+    this.savedConfig = firstConfig(spec, build.image, cluster);
+    this.system = firstSystem(build, spec, this.savedConfig);
     this.slots = { next: this.system, other: undefined };
-    this.savedConfig = firstConfig(spec, this.system.image, cluster);
     this.etcd = spec.role === 'controlplane' ? new EtcdMember(this) : undefined;
     this.kubelet = new Kubelet(this);
     this.apid = new Apid(this);
@@ -134,7 +136,7 @@ export class Machine {
       const image = this.stagedImage;
       this.stagedImage = undefined;
       this.record('booted', `${this.system.talos}, to install a staged upgrade`);
-      await install(this, image, { signal });
+      await install(this, image, { api: 'legacy', signal });
       return this.#powerOnAfter(this.cluster.scenario.timing.reboot);
     }
     if (this.isFallbackArmed && this.suffers('rollback')) {
@@ -153,6 +155,7 @@ export class Machine {
   async #startServices(neverReady: boolean): Promise<void> {
     const boot = new Boot(this, this.system, this.savedConfig, neverReady);
     this.boot = boot;
+    this.etcd?.adopt(boot.config.etcdVersion(this.system.talos));
     this.etcd?.start();
     this.manifests = this.etcd && new ManifestController(boot);
     boot.components.configure();

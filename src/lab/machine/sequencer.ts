@@ -39,7 +39,11 @@ export class Sequencer {
     if (!sequence) return;
     const { machine } = this;
     const runInstaller = async (signal: AbortSignal) => {
-      const exitCode = await install(machine, image, { signal, output: (line) => boot.journal.print(line) });
+      const exitCode = await install(machine, image, {
+        api: 'legacy',
+        signal,
+        output: (line) => boot.journal.print(line),
+      });
       if (exitCode !== 0) throw new Error(`task "upgrade" failed: exit code ${exitCode}`);
     };
     machine.record('upgrade-requested', image);

@@ -69,8 +69,11 @@ export const etcdMethods = [
   }),
 
   unary(method.etcdStatus, { roles: OBSERVERS }, async (_, call) => {
-    const { header, version, ...rest } = await (await localMember(call, 'etcd status')).status(call.signal);
-    return { messages: [{ memberStatus: { ...rest, memberId: header.member_id, protocolVersion: version } }] };
+    const etcd = await localMember(call, 'etcd status');
+    const { header, ...rest } = await etcd.status(call.signal);
+    const storageVersion = call.boot.runs('1.11.0') ? etcd.version.replace(/\d+$/, '0') : '';
+    const memberStatus = { ...rest, memberId: header.member_id, protocolVersion: etcd.version, storageVersion };
+    return { messages: [{ memberStatus }] };
   }),
 
   unary(method.etcdAlarmList, { roles: OBSERVERS }, async (_, call) => {

@@ -22,15 +22,18 @@ async function stream(
 }
 
 export const inspectionMethods = [
-  unary(method.version, { roles: [...READERS, 'os:etcd:backup'] }, (_, { boot, machine }) => {
-    const { platform } = machine.spec;
+  unary(method.version, { roles: [...READERS, 'os:etcd:backup'] }, (_, { boot }) => {
+    const { platform } = boot.system;
     const version = { tag: boot.system.talos, sha: 'simulated', os: 'linux', arch: 'amd64' };
     const mode = platform === 'metal' ? 'metal' : 'cloud';
     return { messages: [{ version, platform: { name: platform, mode }, features: { rbac: true } }] };
   }),
 
   streaming(method.read, { roles: ADMINS }, ({ path }, { boot, machine }, send) => {
-    const files = new Map([['/proc/sys/kernel/random/boot_id', `${boot.id}\n`]]);
+    const files = new Map([
+      ['/proc/sys/kernel/random/boot_id', `${boot.id}\n`],
+      ['/proc/cmdline', `${boot.system.kernelArgs.join(' ')}\n`],
+    ]);
     if (!boot.runs('1.10.0')) files.set('/system/state/config.yaml', machine.savedConfig.text);
     const content = files.get(path);
     if (content === undefined) throw new Error(`stat ${path}: no such file or directory`);

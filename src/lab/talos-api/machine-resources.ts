@@ -1,13 +1,12 @@
 import { createHash } from 'node:crypto';
 import { InfoSpecSchema, MemberSpecSchema } from '../../gen/resource/cluster_pb.js';
 import { MachineConfigSpecSchema, MachineTypeSpecSchema } from '../../gen/resource/config_pb.js';
-import { LayerSchema } from '../../gen/resource/extensions_pb.js';
 import { MachineStatusSpecSchema, SecurityStateSpecSchema } from '../../gen/resource/runtime_pb.js';
 import { ServiceSpecSchema } from '../../gen/resource/service_pb.js';
-import { EMPTY_SCHEMATIC, type System } from '../images.js';
 import { type Boot, Stage } from '../machine/boot.js';
 import type { Machine } from '../machine/machine.js';
 import { CLUSTER_NAME } from '../secrets.js';
+import { extensionStatuses } from './extension-statuses.js';
 import { type Entry, encoded, type Kind } from './resource-kind.js';
 
 /** Talos has two enums for a machine's type, with the same numbers. */
@@ -19,34 +18,6 @@ function machineConfig(boot: Boot, id: string, { config: { text }, version }: Bo
   const wrapped = { yaml: `${JSON.stringify(text)}\n`, annotations: { 'talos.dev/yaml-spec': '1' } };
   const form = boot.runs('1.12.0') ? wrapped : { yaml: text };
   return { id, version, spec: text, proto, ...form };
-}
-
-function extensions({ schematic, factory, extensions: names }: System): Entry[] {
-  const compatibility = { talos: { version: '>= v1.0.0' } };
-  const real = names.map((name) => ({
-    name,
-    version: 'v0.2.0',
-    author: 'Sidero Labs',
-    description: name,
-    compatibility,
-  }));
-  const listed = names.map((name) => `            - siderolabs/${name}\n`).join('');
-  const virtual = {
-    name: 'schematic',
-    version: schematic,
-    author: `Image Factory (https://${factory}/)`,
-    description: 'Names the schematic that this image was built from.',
-    compatibility,
-    extraInfo:
-      schematic === EMPTY_SCHEMATIC
-        ? 'customization: {}\n'
-        : `customization:\n    systemExtensions:\n        officialExtensions:\n${listed}`,
-  };
-  return [...real, ...(schematic ? [virtual] : [])].map((metadata, index) => ({
-    id: String(index),
-    spec: { image: `${index}.sqsh`, metadata },
-    proto: encoded(LayerSchema, { metadata }),
-  }));
 }
 
 function member({ nodeName, address, spec, system, etcd }: Machine): Entry {
@@ -148,7 +119,7 @@ export const machineResources: Kind[] = [
     namespace: 'runtime',
     aliases: ['extensions'],
     columns: { Name: '{.metadata.name}', Version: '{.metadata.version}' },
-    list: ({ system }) => extensions(system),
+    list: ({ system }) => extensionStatuses(system),
   },
   {
     type: 'ImageFactorySchematics.runtime.talos.dev',
@@ -163,15 +134,15 @@ export const machineResources: Kind[] = [
     type: 'PlatformMetadatas.talos.dev',
     namespace: 'runtime',
     columns: { Platform: '{.platform}' },
-    list: ({ machine }) => [{ id: 'platformmetadata', spec: { platform: machine.spec.platform } }],
+    list: ({ system }) => [{ id: 'platformmetadata', spec: { platform: system.platform } }],
   },
   {
     type: 'SecurityStates.talos.dev',
     namespace: 'runtime',
     columns: { SecureBoot: '{.secureBoot}' },
     list: (boot) => {
-      const { secureBoot } = boot.system;
-      const spec = { secureBoot, ...(secureBoot && boot.runs('1.10.0') && { bootedWithUKI: true }) };
+      const { secureBoot, bootloader } = boot.system;
+      const spec = { secureBoot, ...(bootloader === 'sd-boot' && boot.runs('1.10.0') && { bootedWithUKI: true }) };
       const proto = encoded(SecurityStateSpecSchema, { secureBoot, bootedWithUki: spec.bootedWithUKI ?? false });
       return [{ id: 'securitystate', spec, proto }];
     },

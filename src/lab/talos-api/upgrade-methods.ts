@@ -99,7 +99,7 @@ export const upgradeMethods = [
   unary(method.rollback, { roles: ADMINS }, (_, { machine, boot }) => {
     if (!machine.slots.other) {
       throw new Error(
-        boot.system.secureBoot ? 'previous UKI not found' : 'cannot rollback to "", label does not exist',
+        boot.system.bootloader === 'sd-boot' ? 'previous UKI not found' : 'cannot rollback to "", label does not exist',
       );
     }
     machine.swapSlots();
@@ -141,7 +141,7 @@ export const upgradeMethods = [
       send({ progress: { response: { case: 'message', value: `${line}\n` } } });
     };
     // The installer ends with the machine's power, not with the caller's stream.
-    const exitCode = await install(machine, image, { signal: boot.power.signal, output });
+    const exitCode = await install(machine, image, { api: 'lifecycle', signal: boot.power.signal, output });
     if (boot.installer === 'unused') machine.cluster.referee.upgradeEnded(machine);
     log.exited(exitCode);
     send({ progress: { response: { case: 'exitCode', value: exitCode } } });

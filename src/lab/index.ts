@@ -1,6 +1,8 @@
 export type { LabProgram } from './cluster.js';
 export { EMPTY_SCHEMATIC } from './images.js';
 export type { Lab } from './lab.js';
+export type { Lapse } from './machine/ailments.js';
+export type { StaticPodName } from './machine/config.js';
 export type { Rule, Violation } from './referee.js';
 export type { NodeReport, Report } from './report.js';
 export { LabInputError, type NodeInput, parseScenario, readScenario, type ScenarioInput } from './scenario.js';

@@ -4,6 +4,8 @@ import { inBackground, sleep, within } from './changes.js';
 import type { Cluster } from './cluster.js';
 import { REPORT_FILE } from './control.js';
 import type { AddressBlock } from './host/addresses.js';
+import type { Lapse } from './machine/ailments.js';
+import type { StaticPodName } from './machine/config.js';
 import type { EtcdMember } from './machine/etcd.js';
 import { Machine } from './machine/machine.js';
 import { untilSettled } from './readiness.js';
@@ -15,6 +17,7 @@ import type { TimelineEntry } from './timeline.js';
 
 const SAVE_INTERVAL_MS = 2000;
 const CHANGE_LIMIT_MS = 120_000;
+const CRASH_ERROR = 'simulated failure';
 
 /** A running lab. Nodes are known by their names in the scenario. */
 export class Lab {
@@ -128,6 +131,21 @@ export class Lab {
     await apiServer?.kill();
   }
 
+  /** Crashes a static pod now and at every start, through reboots too, until the returned function is called. */
+  crashLoop(name: string, component: StaticPodName, error = CRASH_ERROR): () => void {
+    return this.#controlPlane(name).ailments.crashLoop(component, error);
+  }
+
+  /** The next container of that static pod exits, and the one after it stays up. */
+  crashAtNextStart(name: string, component: StaticPodName, error = CRASH_ERROR): void {
+    this.#controlPlane(name).ailments.crashAtNextStart(component, error);
+  }
+
+  /** Makes Talos call itself not ready, while its Node stays Ready. The returned function ends that early. */
+  lapseReady(name: string, lapse: Lapse = {}): () => void {
+    return this.#machine(name).ailments.lapse(lapse);
+  }
+
   /** An outage of the load-balanced address: connections are reset and refused. The cluster itself carries on. */
   stopBalancer(): void {
     this.cluster.balancer.front.refuse();
@@ -191,6 +209,11 @@ export class Lab {
     const machine = this.cluster.find(name);
     if (!machine) throw new LabInputError(`the lab has no node ${name}`);
     return machine;
+  }
+
+  #controlPlane(name: string): Machine {
+    this.#etcd(name);
+    return this.#machine(name);
   }
 
   #etcd(name: string): EtcdMember {

@@ -23,7 +23,7 @@ function fatalProblem({ name, etcd, boot, apiServer, kubelet }: Machine): string
 
 function awaitedOn(machine: Machine): string | undefined {
   const { name, boot, manifests, cluster, nodeName, kubelet } = machine;
-  if (!boot?.isReady)
+  if (!boot?.isSettled)
     return `${name}: ${kubelet.reconciler.lastError ?? boot?.unmet.map(({ reason }) => reason).join(', ')}`;
   if (manifests && !manifests.hasTriedAll) return `${name}: the bootstrap manifests`;
   const [node] = cluster.nodes.group(nodeName);

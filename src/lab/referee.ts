@@ -13,7 +13,8 @@ export type Rule =
   | 'skew'
   | 'fallback-destroyed'
   | 'kernel-args'
-  | 'etcd-downgrade';
+  | 'etcd-downgrade'
+  | 'api-outage';
 
 export interface Violation {
   rule: Rule;
@@ -110,6 +111,14 @@ export class Referee {
     const left = members.filter((member) => member !== machine && member.etcd?.state === 'joined').length;
     if (members.length >= 3 && left <= members.length / 2) {
       this.#flag('quorum', machine, `rebooting ${machine.name} left ${left} of ${members.length} etcd members`);
+    }
+  }
+
+  apiServerStopping(machine: Machine, cause: 'rebooting' | 'reconfiguring'): void {
+    const { controlPlanes, balancer } = this.cluster;
+    const serving = controlPlanes.filter(({ address }) => balancer.serves(address));
+    if (controlPlanes.length > 1 && serving.length === 1 && serving[0] === machine) {
+      this.#flag('api-outage', machine, `${cause} ${machine.name} stopped the last API server that was serving`);
     }
   }
 

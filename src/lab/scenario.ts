@@ -38,7 +38,15 @@ const dnsName = z
   .max(63)
   .regex(/^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/, 'expected a lower-case DNS name');
 
-const fault = z.enum(['rollback', 'install-fails', 'never-returns', 'never-ready', 'hangs-in-shutdown']);
+const fault = z.enum([
+  'rollback',
+  'install-fails',
+  'never-returns',
+  'never-ready',
+  'hangs-in-shutdown',
+  'stuck-booting',
+  'extension-waits',
+]);
 const mapping = z.record(z.string(), z.unknown());
 
 const nodeGroup = z
@@ -76,6 +84,9 @@ const scenarioFile = z.strictObject({
       install: duration.prefault('1s'),
       reboot: duration.prefault('2s'),
       kubelet: duration.prefault('500ms'),
+      staticPodGap: duration.prefault('100ms'),
+      staticPodStart: duration.prefault('100ms'),
+      crashBackoff: duration.prefault('2s'),
       podStop: duration.prefault('200ms'),
       legacyDrain: duration.prefault('5s'),
     })

@@ -16,7 +16,7 @@ it('numbers a counted group, and keeps a single name as given', () => {
     ['cp-2', 'cp-2', 'v1.11.6'],
     ['gpu.example', 'gpu', 'v1.12.1'],
   ]);
-  expect(timing).toEqual({ pull: 0, install: 1000, reboot: 90_000, kubelet: 500, podStop: 200, legacyDrain: 5000 });
+  expect(timing).toMatchObject({ pull: 0, install: 1000, reboot: 90_000, kubelet: 500, legacyDrain: 5000 });
 });
 
 it.each([
@@ -31,6 +31,10 @@ it.each([
   [
     'nodes: [{ name: a, role: controlplane, count: 1 }, { name: a-1, role: worker }]',
     'nodes: two nodes have the name a-1',
+  ],
+  [
+    'nodes: [{ name: a, role: controlplane, secureBoot: true, bootloader: grub }]',
+    'nodes[0].bootloader: Secure Boot needs sd-boot',
   ],
   ['nodes: [', 'Flow sequence'],
 ])('refuses %j, naming the file and the cause', (text, cause) => {

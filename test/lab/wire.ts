@@ -70,6 +70,13 @@ export function wire(
       const chunks = await call(method.logs, { namespace: 'system', id: 'machined', tailLines });
       return Buffer.concat(chunks.map(({ bytes }) => bytes)).toString();
     },
+    async containerLog(id: string, tailLines = -1) {
+      const chunks = await call(method.logs, { namespace: 'k8s.io', driver: ContainerDriver.CRI, id, tailLines });
+      return Buffer.concat(chunks.map(({ bytes }) => bytes)).toString();
+    },
+    async read(path: string) {
+      return Buffer.concat((await call(method.read, { path })).map(({ bytes }) => bytes)).toString();
+    },
     async resource(namespace: string, type: string, id: string) {
       return parse((await call(State.method.get, { namespace, type, id }))[0].resource.spec.yamlSpec);
     },

@@ -1,5 +1,5 @@
 import { type ChildProcess, spawn, spawnSync } from 'node:child_process';
-import { closeSync, openSync, readFileSync } from 'node:fs';
+import { closeSync, fstatSync, openSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 
 const DIE_WITH_PARENT = ['--pdeathsig', 'KILL', '--'];
@@ -12,6 +12,7 @@ export class Process {
   constructor(
     private readonly child: ChildProcess,
     readonly logFile: string,
+    private readonly logOffset: number,
   ) {
     this.exited = new Promise((resolve) => child.once('exit', () => resolve()).once('error', () => resolve()));
   }
@@ -26,6 +27,11 @@ export class Process {
     this.child.kill('SIGTERM');
     await this.exited;
     clearTimeout(timer);
+  }
+
+  /** The log file from this run's start on. Later runs append to the same file. */
+  output(): string {
+    return readFileSync(this.logFile).subarray(this.logOffset).toString();
   }
 
   lastWords(): string {
@@ -48,6 +54,7 @@ export class Processes {
     const args = Object.entries(flags).map(([flag, value]) => `--${flag}=${value}`);
     const logFile = join(this.dir, `${name}.log`);
     const log = openSync(logFile, 'a');
+    const logOffset = fstatSync(log).size;
     const child = spawn(
       this.#hasSetpriv ? 'setpriv' : program,
       this.#hasSetpriv ? [...DIE_WITH_PARENT, program, ...args] : args,
@@ -60,7 +67,7 @@ export class Processes {
       },
     );
     closeSync(log);
-    const started = new Process(child, logFile);
+    const started = new Process(child, logFile, logOffset);
     this.#running.add(started);
     void started.exited.then(() => this.#running.delete(started));
     return started;

@@ -41,6 +41,10 @@ export class Balancer {
     this.#changes.notify();
   }
 
+  serves(host: string): boolean {
+    return this.#backends.includes(host);
+  }
+
   eject(host: string): void {
     this.#backends = this.#backends.filter((backend) => backend !== host);
     this.front.cut(host);

@@ -8,7 +8,6 @@ import { KUBELET_PORT, serveLogs } from './logs.js';
 import { MirrorPods } from './mirror-pods.js';
 import { PodRunner } from './pod-runner.js';
 
-const CONTROL_PLANE = 'node-role.kubernetes.io/control-plane';
 const LEASES = '/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases';
 const CAPACITY = { cpu: '8', memory: '32Gi', 'ephemeral-storage': '200Gi', pods: '110' };
 
@@ -21,6 +20,15 @@ function heartbeatMs(nodes: number): number {
   return Math.max(10_000, nodes * 100);
 }
 
+type Strings = Record<string, string>;
+
+/** The merge patch from one set of labels or annotations to another. */
+function difference(before: Strings, now: Strings, { inFull }: { inFull: boolean }): Record<string, string | null> {
+  const gone = Object.keys(before).filter((key) => !(key in now));
+  const changed = Object.entries(now).filter(([key, value]) => inFull || before[key] !== value);
+  return { ...Object.fromEntries(gone.map((key) => [key, null])), ...Object.fromEntries(changed) };
+}
+
 /** Tells Kubernetes about one machine: its Node, its Lease and its pods. */
 export class Kubelet {
   readonly pods: PodRunner;
@@ -29,7 +37,8 @@ export class Kubelet {
   readonly #life: AbortController;
   #node: { name: string; uid: string } | undefined;
   #registeredFor: Boot | undefined;
-  #published = { metadata: '', nodeInfo: '', condition: '' };
+  #applied: { boot: Boot; labels: Strings; annotations: Strings } | undefined;
+  #published = { nodeInfo: '', condition: '' };
 
   constructor(private readonly machine: Machine) {
     this.#life = scope(machine.cluster.signal);
@@ -78,12 +87,11 @@ export class Kubelet {
   /** Like a real kubelet, it registers when it starts: a Node that is deleted stays away until the next boot. */
   async #register(boot: Boot): Promise<void> {
     if (this.#registeredFor === boot) return;
-    const { nodeName: name, etcd, address, spec } = this.machine;
-    const isTainted = etcd && !boot.config.classic.cluster.allowSchedulingOnControlPlanes;
+    const { nodeName: name, address, spec } = this.machine;
     const condition = boot.neverReady ? NOT_READY : READY;
     const body = {
       metadata: { name, ...this.#metadata(boot) },
-      spec: { taints: isTainted ? [{ key: CONTROL_PLANE, effect: 'NoSchedule' }] : [] },
+      spec: { taints: boot.config.node.taints },
       status: {
         addresses: [
           { type: 'InternalIP', address },
@@ -100,8 +108,8 @@ export class Kubelet {
     const created = known ? undefined : (await this.#send('create', '/api/v1/nodes', body, [409])).body;
     const { metadata } = known ?? nodeSchema.parse(created ?? (await this.#send('get', `/api/v1/nodes/${name}`)).body);
     if (created) {
-      const [published, nodeInfo] = [JSON.stringify(this.#metadata(boot)), JSON.stringify(body.status.nodeInfo)];
-      this.#published = { metadata: published, nodeInfo, condition: condition.status };
+      this.#applied = { boot, ...this.#metadata(boot) };
+      this.#published = { nodeInfo: JSON.stringify(body.status.nodeInfo), condition: condition.status };
     }
     this.#node = { name, uid: metadata.uid };
     if (created) await this.#renewLease();
@@ -116,12 +124,15 @@ export class Kubelet {
     await this.#patchNode('', { metadata, spec: { unschedulable: null } });
   }
 
+  /** Within a boot only changes are written, so a label that someone removes stays away until the next. */
   async #patchMetadata(boot: Boot): Promise<void> {
-    const metadata = this.#metadata(boot);
-    if (JSON.stringify(metadata) === this.#published.metadata) return;
-    const annotations = { 'extensions.talos.dev/schematic': null, ...metadata.annotations };
-    await this.#patchNode('', { metadata: { ...metadata, annotations } });
-    this.#published.metadata = JSON.stringify(metadata);
+    const wanted = this.#metadata(boot);
+    const extent = { inFull: this.#applied?.boot !== boot };
+    const labels = difference(this.#applied?.labels ?? {}, wanted.labels, extent);
+    const annotations = difference(this.#applied?.annotations ?? {}, wanted.annotations, extent);
+    if (Object.keys({ ...labels, ...annotations }).length > 0)
+      await this.#patchNode('', { metadata: { labels, annotations } });
+    this.#applied = { boot, ...wanted };
   }
 
   async #patchStatus(condition: typeof READY, boot?: Boot): Promise<void> {
@@ -136,7 +147,7 @@ export class Kubelet {
   }
 
   #metadata({ config, system }: Boot) {
-    const { nodeLabels, nodeAnnotations } = config.classic.machine;
+    const { labels, annotations } = config.node;
     return {
       labels: {
         'kubernetes.io/hostname': this.machine.nodeName,
@@ -144,12 +155,11 @@ export class Kubelet {
         'kubernetes.io/arch': 'amd64',
         'beta.kubernetes.io/os': 'linux',
         'beta.kubernetes.io/arch': 'amd64',
-        ...(this.machine.etcd && { [CONTROL_PLANE]: '' }),
-        ...nodeLabels,
+        ...labels,
       },
       annotations: {
         ...(system.schematic && { 'extensions.talos.dev/schematic': system.schematic }),
-        ...nodeAnnotations,
+        ...annotations,
       },
     };
   }

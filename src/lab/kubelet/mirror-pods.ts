@@ -10,6 +10,7 @@ import { type ContainerState, POD_IS_GONE, podStatus } from './pod-status.js';
 const PODS = '/api/v1/namespaces/kube-system/pods';
 
 function containerState({ state }: Running, isReady: boolean): ContainerState {
+  if (state === 'creating') return { kind: 'waiting', reason: 'ContainerCreating' };
   if (state === 'unpullable') return { kind: 'waiting', reason: 'ImagePullBackOff' };
   return state === 'crashed' ? { kind: 'waiting', reason: 'CrashLoopBackOff' } : { kind: 'running', isReady };
 }
@@ -35,14 +36,22 @@ export class MirrorPods {
 
   async sync(boot: Boot, nodeUid: string): Promise<void> {
     for (const name of this.machine.etcd ? STATIC_PODS : []) {
-      const running = boot.components.running.get(name);
-      if (!running && boot.components.desired.get(name)?.enabled) continue;
+      const known = boot.components.running.get(name);
+      if (!known && boot.components.desired.get(name)?.enabled) continue;
+      const running = known?.state === 'stopped' ? undefined : known;
       const isReady = boot.components.isPodReady(name);
-      const state = JSON.stringify([boot.id, running, isReady]);
+      const state = JSON.stringify([boot.id, running?.spec, running?.state, running?.restarts, isReady]);
       if (this.#published.get(name)?.state === state) continue;
       const uid = await this.#replace(name, running, nodeUid);
       if (running && uid) {
-        const pod = { ...running, state: containerState(running, isReady), startedAt: new Date().toISOString() };
+        const { restarts, containers } = running;
+        const pod = {
+          state: containerState(running, isReady),
+          restarts,
+          startedAt: containers.at(-1)?.startedAt ?? new Date().toISOString(),
+          containerId: containers.at(-1)?.id,
+          lastCrash: containers.findLast(({ finishedAt }) => finishedAt),
+        };
         const body = podStatus(uid, [{ name, image: running.spec.image }], pod, this.machine.address);
         await this.#send('patch', `${this.#path(name)}/status`, body);
       }

@@ -1,5 +1,5 @@
 export type ContainerState =
-  | { kind: 'waiting'; reason: 'ImagePullBackOff' | 'CrashLoopBackOff' }
+  | { kind: 'waiting'; reason: 'ContainerCreating' | 'ImagePullBackOff' | 'CrashLoopBackOff' }
   | { kind: 'running'; isReady: boolean }
   | { kind: 'exited'; code: number };
 
@@ -7,11 +7,13 @@ export interface PodState {
   state: ContainerState;
   restarts: number;
   startedAt: string;
+  containerId?: string | undefined;
+  lastCrash?: { id: string; startedAt: string; finishedAt: string | undefined } | undefined;
 }
 
 function phaseOf(state: ContainerState): string {
   if (state.kind === 'exited') return state.code === 0 ? 'Succeeded' : 'Failed';
-  return state.kind === 'waiting' && state.reason === 'ImagePullBackOff' ? 'Pending' : 'Running';
+  return state.kind === 'waiting' && state.reason !== 'CrashLoopBackOff' ? 'Pending' : 'Running';
 }
 
 function describe({ state, startedAt }: PodState, now: string): object {
@@ -21,9 +23,13 @@ function describe({ state, startedAt }: PodState, now: string): object {
   return { terminated: { exitCode: state.code, reason, startedAt, finishedAt: now } };
 }
 
+function crashOf({ id, startedAt, finishedAt }: NonNullable<PodState['lastCrash']>): object {
+  return { terminated: { exitCode: 1, reason: 'Error', startedAt, finishedAt, containerID: `containerd://${id}` } };
+}
+
 /** The patch with which a kubelet reports a pod whose containers are all in one state. */
 export function podStatus(uid: string, containers: { name: string; image: string }[], pod: PodState, hostIP: string) {
-  const { state, restarts, startedAt } = pod;
+  const { state, restarts, startedAt, containerId, lastCrash } = pod;
   const now = new Date().toISOString();
   const ready = state.kind === 'running' && state.isReady;
   const condition = (type: string, holds: boolean) => ({
@@ -48,6 +54,8 @@ export function podStatus(uid: string, containers: { name: string; image: string
         started: state.kind === 'running',
         restartCount: restarts,
         state: describe(pod, now),
+        ...(containerId && { containerID: `containerd://${containerId}` }),
+        ...(lastCrash && { lastState: crashOf(lastCrash) }),
       })),
     },
   };

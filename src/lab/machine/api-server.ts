@@ -3,12 +3,11 @@ import type { Process } from '../host/processes.js';
 import { API_PORT } from '../kube-api/balancer.js';
 import { minorOf } from '../releases.js';
 import type { Boot } from './boot.js';
-import type { Running } from './components.js';
 import type { ComponentSettings } from './config.js';
+import type { Container } from './container.js';
 import type { Machine } from './machine.js';
 
 const PROBE_MS = 25;
-const CRASH_BACKOFF_MS = 2000;
 
 /** The extra arguments that reach the real program. Others could make it write files or call other hosts. */
 const HONOURED_ARGS = ['feature-gates', 'enable-admission-plugins', 'runtime-config'];
@@ -60,36 +59,27 @@ async function admitWhenReady(boot: Boot, version: string, signal: AbortSignal):
   machine.record('apiserver-ready', version, Math.round(performance.now() - startedAt));
   machine.cluster.balancer.admit(machine.address);
   boot.components.isApiServerServing = true;
+  boot.components.hasApiServerServed = true;
   boot.update();
 }
 
-/** Runs the machine's real API server until `signal` ends, and restarts it when it exits, as a kubelet would. */
-export async function runApiServer(
-  boot: Boot,
-  spec: Spec,
-  report: (state: Running['state'], restarts: number) => void,
-  signal: AbortSignal,
-): Promise<never> {
+/** Runs the machine's real API server until it exits, or `signal` ends it. */
+export async function runApiServer(boot: Boot, spec: Spec, container: Container, signal: AbortSignal): Promise<void> {
   const { machine } = boot;
-  for (let restarts = 0; ; restarts++) {
-    await machine.apiServer?.exited;
-    signal.throwIfAborted();
-    const server = await spawn(machine, spec);
-    machine.apiServer = server;
-    const alive = scope(signal);
-    const stop = () => {
-      machine.cluster.balancer.eject(machine.address);
-      void server.kill();
-    };
-    if (alive.signal.aborted) stop();
-    signal.throwIfAborted();
-    alive.signal.addEventListener('abort', stop);
-    report('ready', restarts);
-    inBackground(admitWhenReady(boot, spec.version, alive.signal));
-    await server.exited;
-    alive.abort();
-    signal.throwIfAborted();
-    report('crashed', restarts);
-    await sleep(CRASH_BACKOFF_MS, signal);
-  }
+  await machine.apiServer?.exited;
+  signal.throwIfAborted();
+  const server = await spawn(machine, spec);
+  machine.apiServer = server;
+  container.attach(() => server.output());
+  const alive = scope(signal);
+  const stop = () => {
+    boot.components.isApiServerServing = false;
+    machine.cluster.balancer.eject(machine.address);
+    void server.kill();
+  };
+  if (alive.signal.aborted) stop();
+  else alive.signal.addEventListener('abort', stop);
+  inBackground(admitWhenReady(boot, spec.version, alive.signal));
+  await server.exited;
+  alive.abort();
 }

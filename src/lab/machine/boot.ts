@@ -17,6 +17,9 @@ export interface Service {
   isHealthy: boolean | undefined;
 }
 
+/** Talos does not miss any other service that is not running, such as an extension's. */
+const REQUIRED_SERVICES = ['apid', 'machined', 'kubelet', 'etcd', 'trustd'];
+
 interface Versioned {
   config: MachineConfig;
   version: number;
@@ -35,6 +38,7 @@ export class Boot {
   readonly components: Components;
   /** The system containerd keeps its images in memory. */
   readonly images = new Map<string, string>();
+  readonly obstacle: Service | undefined;
   active: Versioned;
   /** Absent until a config is saved during this boot. */
   persistent: Versioned | undefined;
@@ -55,6 +59,7 @@ export class Boot {
   ) {
     this.power = scope(machine.cluster.signal);
     this.services = scope(this.power.signal);
+    this.obstacle = machine.obstacleIn(system);
     this.active = { config, version: 1 };
     this.components = new Components(this);
     this.journal.kernel.add(`kern:  notice: [${this.startedAt.toISOString()}]: Linux (simulated), ${system.talos}\n`);
@@ -67,6 +72,14 @@ export class Boot {
 
   get isReady(): boolean {
     return this.stage === Stage.RUNNING && this.unmet.length === 0;
+  }
+
+  /** As ready as it will get: a boot with an obstacle never ends. */
+  get isSettled(): boolean {
+    const { obstacle } = this;
+    if (!obstacle) return this.isReady;
+    const areOthersUp = this.serviceList().every(({ id, isHealthy }) => isHealthy || id === obstacle.id);
+    return areOthersUp && this.unmet.every(({ name }) => name === 'services');
   }
 
   runs(version: string): boolean {
@@ -94,7 +107,7 @@ export class Boot {
     const steady = (id: string, isRunning: boolean) => ({ id, isRunning, isHealthy: isRunning });
     const { etcd } = this.machine;
     const kubelet = this.components.running.get('kubelet')?.state;
-    return [
+    const services = [
       steady('apid', true),
       steady('containerd', true),
       steady('cri', isUp),
@@ -106,7 +119,11 @@ export class Boot {
       },
       steady('machined', true),
       ...(etcd ? [steady('trustd', isUp)] : []),
+      ...(this.obstacle ? [this.obstacle] : []),
     ];
+    return services.map((service) =>
+      this.machine.ailments.hasLapsed(this, service.id) ? { ...service, isHealthy: false } : service,
+    );
   }
 
   /** Derives the machine's status anew, and tells all who watch. */
@@ -131,11 +148,15 @@ export class Boot {
   }
 
   #unmetConditions() {
-    const sick = this.serviceList().filter(({ isHealthy }) => !isHealthy);
-    const pods = STATIC_PODS.filter((name) => this.components.running.has(name) && !this.components.isPodReady(name));
+    const sick = this.serviceList().filter(({ id, isRunning, isHealthy }) =>
+      isRunning ? !isHealthy : REQUIRED_SERVICES.includes(id),
+    );
     const conditions = {
       services: sick.map(({ id, isRunning }) => `${id} ${isRunning ? 'not healthy' : 'not running'}`),
-      staticPods: pods.map((name) => `kube-system/${name}-${this.machine.nodeName} not ready`),
+      staticPods: STATIC_PODS.flatMap((name) => {
+        const problem = this.components.podProblem(name);
+        return problem ? `kube-system/${name}-${this.machine.nodeName} ${problem}` : [];
+      }),
       nodeReady: this.isNodeReady ? [] : [`node "${this.machine.nodeName}" is not ready`],
     };
     return Object.entries(conditions)

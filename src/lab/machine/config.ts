@@ -19,7 +19,13 @@ export const PLACES = {
   kubelet: { path: ['machine', 'kubelet'], kind: 'KubeletConfig' },
 } as const;
 
-const KINDS_SINCE_1_14: string[] = [...Object.values(PLACES).map(({ kind }) => kind), 'UnattendedInstallConfig'];
+const KINDS_SINCE_1_14: string[] = [
+  ...Object.values(PLACES).map(({ kind }) => kind),
+  'UnattendedInstallConfig',
+  'KubeNodeConfig',
+];
+
+const CONTROL_PLANE = 'node-role.kubernetes.io/control-plane';
 
 export function stockImage(component: Component, version: string): string {
   return `${component === 'kubelet' ? 'ghcr.io/siderolabs' : 'registry.k8s.io'}/${component}:${version}`;
@@ -34,7 +40,14 @@ const section = z.object({
   extraArgs: z.record(z.string(), z.union([text, z.array(text)])).nullish(),
   extraConfig: mapping.nullish(),
   config: mapping.nullish(),
+  startupProbes: z.boolean().optional(),
+  admissionControl: z.unknown().optional(),
+  auditPolicy: z.unknown().optional(),
+  authorizationConfig: z.unknown().optional(),
 });
+
+const strings = z.record(z.string(), text).nullish();
+const nodeDocument = z.object({ labels: strings, annotations: strings, taints: strings });
 
 function unread(keys: string): Record<string, z.ZodOptional<z.ZodUnknown>> {
   return Object.fromEntries(keys.split(/\s+/).map((key) => [key, z.unknown().optional()]));
@@ -53,14 +66,15 @@ const classicSchema = z.strictObject({
   version: z.literal('v1alpha1'),
   machine: z.strictObject({
     ...unread(`token ca acceptedCAs certSANs pods network disks files env time sysctls sysfs registries
-      systemDiskEncryption udev logging kernel seccompProfiles baseRuntimeSpecOverrides nodeTaints`),
+      systemDiskEncryption udev logging kernel seccompProfiles baseRuntimeSpecOverrides`),
     type: z.enum(['init', 'controlplane', 'worker']),
     kubelet: section.nullish(),
     install: install.nullish(),
     features: mapping.nullish(),
     controlPlane: z.object({ controllerManager: section.optional(), scheduler: section.optional() }).nullish(),
-    nodeLabels: z.record(z.string(), text).nullish(),
-    nodeAnnotations: z.record(z.string(), text).nullish(),
+    nodeLabels: strings,
+    nodeAnnotations: strings,
+    nodeTaints: z.unknown().optional(),
   }),
   cluster: z.strictObject({
     ...unread(`id secret controlPlane clusterName network token aescbcEncryptionSecret secretboxEncryptionSecret ca
@@ -89,6 +103,13 @@ export interface ComponentSettings {
   image: string;
   extraArgs: Record<string, string | string[]>;
   config: Record<string, unknown>;
+  hasProbes: boolean;
+}
+
+export interface NodeSettings {
+  labels: Record<string, string>;
+  annotations: Record<string, string>;
+  taints: { key: string; value?: string; effect: string }[];
 }
 
 function parsed<T>(schema: z.ZodType<T>, value: unknown): T {
@@ -96,6 +117,12 @@ function parsed<T>(schema: z.ZodType<T>, value: unknown): T {
   if (result.success) return result.data;
   const problems = result.error.issues.map(({ path, message }) => `${path.join('.')}: ${message}`);
   throw new InvalidConfig(`error decoding document: ${problems.join('; ')}`);
+}
+
+/** Talos writes a taint as `effect` or `value:effect`. */
+function taint([key, setting]: [string, string]): NodeSettings['taints'][number] {
+  const [value = '', effect] = setting.split(':');
+  return effect === undefined ? { key, effect: value } : { key, value, effect };
 }
 
 /** A machine config: the bytes as they were submitted, and what the lab reads in them. */
@@ -141,6 +168,29 @@ export class MachineConfig {
       image: own?.image || stockImage(component, defaultKubernetes(talos)),
       extraArgs: own?.extraArgs ?? {},
       config: own?.extraConfig ?? own?.config ?? {},
+      hasProbes: component !== 'kube-apiserver' || (this.has(PLACES[component].kind) && own?.startupProbes !== false),
+    };
+  }
+
+  /** The API server's admission, audit and authorization files. */
+  get apiServerFiles(): unknown[] {
+    const { admissionControl, auditPolicy, authorizationConfig } = this.classic.cluster.apiServer ?? {};
+    return [admissionControl, auditPolicy, authorizationConfig];
+  }
+
+  /** The classic config implies a control plane's label and taint. A `KubeNodeConfig` has only what it lists. */
+  get node(): NodeSettings {
+    const document = this.#documents.find(({ kind }) => kind === 'KubeNodeConfig');
+    if (document) {
+      const { labels, annotations, taints } = parsed(nodeDocument, document);
+      return { labels: labels ?? {}, annotations: annotations ?? {}, taints: Object.entries(taints ?? {}).map(taint) };
+    }
+    const { machine, cluster } = this.classic;
+    const isControlPlane = machine.type !== 'worker';
+    return {
+      labels: { ...machine.nodeLabels, ...(isControlPlane && { [CONTROL_PLANE]: '' }) },
+      annotations: machine.nodeAnnotations ?? {},
+      taints: isControlPlane && !cluster.allowSchedulingOnControlPlanes ? [taint([CONTROL_PLANE, 'NoSchedule'])] : [],
     };
   }
 
@@ -148,6 +198,7 @@ export class MachineConfig {
   checkLoadsOn(talos: string): void {
     const unknown = this.#documents.find(({ kind = '' }) => KINDS_SINCE_1_14.includes(kind));
     if (unknown && !atLeast(talos, '1.14.0')) throw new InvalidConfig(`"${unknown.kind}" "v1alpha1": not registered`);
+    if (this.has('KubeNodeConfig')) this.#checkNodeDocument();
     for (const component of COMPONENTS) {
       const own = this.#ownDocument(component);
       if (!own) continue;
@@ -179,6 +230,22 @@ export class MachineConfig {
       return [NEEDS_REBOOT.map((key) => keys[key]), FEATURES_NEEDING_REBOOT.map((key) => machine.features?.[key])];
     };
     return !isDeepStrictEqual(fixedAtBoot(this), fixedAtBoot(active));
+  }
+
+  #checkNodeDocument(): void {
+    parsed(
+      nodeDocument,
+      this.#documents.find(({ kind }) => kind === 'KubeNodeConfig'),
+    );
+    const { machine, cluster } = this.classic;
+    const superseded = {
+      '.cluster.allowSchedulingOnControlPlanes': cluster.allowSchedulingOnControlPlanes,
+      '.machine.nodeLabels': machine.nodeLabels,
+      '.machine.nodeAnnotations': machine.nodeAnnotations,
+      '.machine.nodeTaints': machine.nodeTaints,
+    };
+    const [clash] = Object.entries(superseded).find(([, value]) => value !== undefined && value !== null) ?? [];
+    if (clash) throw new InvalidConfig(`${clash} is already set in v1alpha1 config`);
   }
 
   #ownDocument(component: Component) {

@@ -126,10 +126,11 @@ function edited(text: string, node: NodeSpec, installer: string, kubernetes: str
   if (node.hostname !== node.name) {
     merge(classic, { machine: { kubelet: { extraArgs: { 'hostname-override': node.name } } } });
   }
+  const given = new Set(node.configDocuments.map(({ kind }) => kind));
+  if (given.has('KubeNodeConfig')) classic.deleteIn(['cluster', 'allowSchedulingOnControlPlanes']);
   if (Object.keys(node.labels).length > 0) merge(classic, { machine: { nodeLabels: node.labels } });
   const own = format === 'documents' ? splitOff(classic, installer, kubernetes) : [];
   merge(classic, node.configPatch);
-  const given = new Set(node.configDocuments.map(({ kind }) => kind));
   const others = [...own.filter((document) => !given.has(mapping.parse(document).kind)), ...node.configDocuments];
   const rest = others.map((document) => stringify({ apiVersion: 'v1alpha1', ...document }, STYLE));
   return [classic.toString(STYLE), ...rest].join('---\n');

@@ -6,7 +6,8 @@ import { Kubelet } from '../kubelet/kubelet.js';
 import type { Fault, NodeSpec } from '../scenario.js';
 import { Apid } from '../talos-api/apid.js';
 import type { LabEvent } from '../timeline.js';
-import { Boot } from './boot.js';
+import { Ailments } from './ailments.js';
+import { Boot, type Service } from './boot.js';
 import type { Component, MachineConfig } from './config.js';
 import { EtcdMember } from './etcd.js';
 import { firstConfig } from './first-config.js';
@@ -16,10 +17,16 @@ import { ManifestController } from './manifest-controller.js';
 import { Sequencer } from './sequencer.js';
 import { firstSystem, type System } from './system.js';
 
+const OBSTACLES: Partial<Record<Fault, Service>> = {
+  'stuck-booting': { id: 'udevd', isRunning: true, isHealthy: false },
+  'extension-waits': { id: 'ext-nut-client', isRunning: false, isHealthy: undefined },
+};
+
 /** One simulated Talos machine: its disk, its power switch, and the boot that is running on it, if any. */
 export class Machine {
   readonly name: string;
   readonly etcd: EtcdMember | undefined;
+  readonly ailments = new Ailments(this);
   readonly images = new ImageStore(this);
   readonly sequencer = new Sequencer(this);
   readonly kubelet: Kubelet;
@@ -41,6 +48,7 @@ export class Machine {
   nextNodeName: string | undefined;
   installs = 0;
   boots = 0;
+  readonly #firstImage: string;
   #fault: Fault | undefined;
   #restart: AbortController | undefined;
 
@@ -53,6 +61,7 @@ export class Machine {
     this.nodeName = spec.name;
     this.#fault = spec.fault;
     const build = firstBuild(spec);
+    this.#firstImage = build.image;
     this.savedConfig = firstConfig(spec, build.image, cluster);
     this.system = firstSystem(build, spec, this.savedConfig);
     this.slots = { next: this.system, other: undefined };
@@ -70,6 +79,11 @@ export class Machine {
     if (this.#fault !== fault) return false;
     this.#fault = undefined;
     return true;
+  }
+
+  /** The service that keeps a boot from ending. It comes with the first image, so only another image cures it. */
+  obstacleIn({ image }: System): Service | undefined {
+    return image === this.#firstImage && this.spec.fault ? OBSTACLES[this.spec.fault] : undefined;
   }
 
   swapSlots(): void {
@@ -107,6 +121,7 @@ export class Machine {
 
   becameReady(boot: Boot): void {
     this.record('ready', this.system.talos);
+    this.ailments.becameReady(boot);
     if (boot.installer !== 'unused') return;
     this.isFallbackArmed = false;
     this.cluster.referee.upgradeEnded(this);

@@ -75,7 +75,9 @@ export class Sequencer {
   }
 
   #lock(name: Sequence['name'], boot: Boot, actorId: string): Sequence | undefined {
-    if (this.#current?.control.signal.aborted === false) {
+    // An upgrade or a reboot takes over from a boot that has not ended. A staged upgrade cannot.
+    const isBootInTheWay = name === 'stageUpgrade' && boot.stage === Stage.BOOTING;
+    if (isBootInTheWay || this.#current?.control.signal.aborted === false) {
       const error = { code: Code.LOCKED, message: 'sequence not started: locked' };
       boot.journal.publish(SequenceEventSchema, { sequence: name, error });
       return undefined;
@@ -94,6 +96,7 @@ export class Sequencer {
     };
     const stopServices = async () => {
       if (machine.etcd && !boot.services.signal.aborted) referee.rebootStopsEtcd(machine);
+      referee.apiServerStopping(machine, 'rebooting');
       boot.services.abort();
       boot.update();
       await machine.etcd?.stop(isForced ? 'abruptly' : 'cleanly');

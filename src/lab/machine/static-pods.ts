@@ -32,7 +32,7 @@ const OWN_ARGS: Record<StaticPodName, Record<string, string>> = {
 };
 
 /** The pod that Talos hands to the kubelet. It describes a real node's process, not the lab's. */
-export function staticPod(name: StaticPodName, { image, extraArgs, version }: Desired) {
+export function staticPod(name: StaticPodName, { image, extraArgs, version, fileVersion }: Desired) {
   const command = [`/usr/local/bin/${name}`, ...asFlags({ ...OWN_ARGS[name], ...extraArgs })];
   return {
     apiVersion: 'v1',
@@ -41,7 +41,11 @@ export function staticPod(name: StaticPodName, { image, extraArgs, version }: De
       name,
       namespace: 'kube-system',
       labels: { 'k8s-app': name, component: name, tier: 'control-plane' },
-      annotations: { 'talos.dev/config-version': String(version), 'talos.dev/secrets-version': '1' },
+      annotations: {
+        'talos.dev/config-version': String(version),
+        'talos.dev/secrets-version': '1',
+        ...(fileVersion && { 'talos.dev/config-file-version': fileVersion }),
+      },
     },
     spec: { containers: [{ name, image, command }], hostNetwork: true, tolerations: [{ operator: 'Exists' }] },
   };

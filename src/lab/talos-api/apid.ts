@@ -4,6 +4,7 @@ import { inBackground, messageOf, scope } from '../changes.js';
 import { type Destination, Relay } from '../host/relay.js';
 import type { Machine } from '../machine/machine.js';
 import { configMethods } from './apply-configuration.js';
+import { containerMethods } from './containers.js';
 import { etcdMethods } from './etcd-methods.js';
 import { inspectionMethods } from './inspection-methods.js';
 import { type Method, RpcError } from './method.js';
@@ -13,7 +14,14 @@ import { upgradeMethods } from './upgrade-methods.js';
 
 const APID_PORT = 50000;
 const SHUTDOWN_LIMIT_MS = 1000;
-const METHODS = [...inspectionMethods, ...upgradeMethods, ...configMethods, ...etcdMethods, ...stateMethods];
+const METHODS = [
+  ...inspectionMethods,
+  ...containerMethods,
+  ...upgradeMethods,
+  ...configMethods,
+  ...etcdMethods,
+  ...stateMethods,
+];
 
 type Stream = ServerWritableStream<Buffer, Uint8Array>;
 

@@ -4,6 +4,7 @@ import { createTarGzip } from 'nanotar';
 import { MachineService } from '../../gen/machine/machine_pb.js';
 import { aborted } from '../changes.js';
 import type { Backlog } from '../machine/journal.js';
+import { containerLog } from './containers.js';
 import { ADMINS, type Call, READERS, RpcError, streaming, unary } from './method.js';
 
 const { method } = MachineService;
@@ -19,6 +20,11 @@ async function stream(
   if (!follow) return;
   log.follow((line) => send({ bytes: Buffer.from(line) }), call.signal);
   await aborted(call.signal);
+}
+
+/** The whole log is -1. An unset field asks for no lines at all. */
+function lastOf(lines: string[], count: number): string[] {
+  return count < 0 ? lines : lines.slice(Math.max(0, lines.length - count));
 }
 
 export const inspectionMethods = [
@@ -65,23 +71,24 @@ export const inspectionMethods = [
   unary(method.serviceList, { roles: READERS }, (_, { boot }) => {
     const ts = timestampFromDate(boot.startedAt);
     const services = boot.serviceList().map(({ id, isRunning, isHealthy }) => {
-      const state = isRunning ? 'Running' : 'Finished';
+      const state = isRunning ? 'Running' : id === boot.obstacle?.id ? 'Waiting' : 'Finished';
       const health = { healthy: isHealthy ?? false, unknown: isHealthy === undefined, lastChange: ts };
       return { id, state, health, events: { events: [{ msg: `Service is ${state.toLowerCase()}`, state, ts }] } };
     });
     return { messages: [{ services }] };
   }),
 
-  streaming(method.logs, { roles: READERS }, async ({ namespace, id, follow, tailLines }, call, send) => {
+  streaming(method.logs, { roles: READERS }, async (request, call, send) => {
+    const { namespace, id, follow, tailLines } = request;
     const { journal } = call.boot;
-    if (namespace !== 'system' && id !== 'kubelet') throw new Error(`container "${id}" not found`);
+    if (namespace !== 'system' && id !== 'kubelet') {
+      for (const line of lastOf(containerLog(call.boot, request), tailLines)) send({ bytes: Buffer.from(line) });
+      return follow ? aborted(call.signal) : undefined;
+    }
     if (!call.boot.serviceList().some((service) => service.id === id))
       throw new Error(`log "${id}" was not registered`);
     if (id !== 'machined') return follow ? aborted(call.signal) : undefined;
-    // The whole log is -1. An unset field asks for no lines at all.
-    const { entries } = journal.machined;
-    const lines = tailLines < 0 ? entries : entries.slice(Math.max(0, entries.length - tailLines));
-    await stream(journal.machined, lines, follow, call, send);
+    await stream(journal.machined, lastOf(journal.machined.entries, tailLines), follow, call, send);
   }),
 
   streaming(method.dmesg, { roles: READERS }, async ({ follow, tail }, call, send) => {

@@ -98,7 +98,7 @@ export const kubernetesResources: Kind[] = [
         const desired = components.desired.get(id);
         if (!desired?.enabled) return [];
         const pod = staticPod(id, desired);
-        return [{ id, version: desired.version, spec: pod, proto: encoded(StaticPodSpecSchema, { pod }) }];
+        return [{ id, spec: pod, proto: encoded(StaticPodSpecSchema, { pod }) }];
       }),
   },
   { type: 'KubeletSpecs.kubernetes.talos.dev', namespace: 'k8s', sensitiveSince: '1.13.0', list: kubeletSpec },

@@ -3,6 +3,7 @@ import { ApplicationFailure, CancelledFailure, Context } from '@temporalio/activ
 import { ActivityCancelledError } from '@temporalio/client';
 import { Trouble } from '../domain/finding.js';
 import { blocked, blockedUntilFixed, type Call, digest, type Outcome, waiting } from '../domain/outcome.js';
+import { isConflict } from '../kubernetes/errors.js';
 import type { Cluster, Clusters } from './clusters.js';
 
 /** What one look at the cluster is given. */
@@ -18,6 +19,7 @@ export interface Look<Memory = never> {
 export type Activity<Input, T> = (call: Call, input: Input) => Promise<Outcome<T>>;
 
 const HEARTBEAT_MS = 250;
+const LOOKS_PAST_CONFLICTS = 5;
 
 /**
  * Makes an activity of a function that looks once, and acts if that is due. The activity repeats the look until the
@@ -34,7 +36,7 @@ export function defineActivity<T, Input = void, Memory = never>(
       for (;;) {
         const outcome = await outcomeOf(signal, async () => {
           const cluster = await clusters.open(call.cluster, call.clusterId);
-          return look({ cluster, call, signal, memory }, input);
+          return pastConflicts(() => look({ cluster, call, signal, memory }, input));
         });
         const waited = Date.now() - began;
         if (outcome.kind !== 'waiting' || waited >= call.holdMs) return outcome;
@@ -70,6 +72,17 @@ export async function requireCurrentAttempt(): Promise<void> {
     await context.client.activity.heartbeat(context.info.taskToken);
   } catch (error) {
     throw error instanceof ActivityCancelledError ? new CancelledFailure('CANCELLED') : error;
+  }
+}
+
+/** A look reads afresh whatever it writes, so one that lost a race is made again at once, and nobody is told. */
+async function pastConflicts<T>(look: () => Promise<T>): Promise<T> {
+  for (let looks = 1; ; looks++) {
+    try {
+      return await look();
+    } catch (error) {
+      if (!isConflict(error) || looks === LOOKS_PAST_CONFLICTS) throw error;
+    }
   }
 }
 

@@ -5,10 +5,10 @@ import { claimOf } from '../kubernetes/nodes.js';
 import { readBoot } from '../talos/boot.js';
 import { defineActivity } from './activity.js';
 import type { Clusters } from './clusters.js';
+import { checkCover, findControlPlanes } from './control-plane-gate.js';
 import { requireLock } from './lock.js';
 import { pinImages } from './machine-config.js';
 import { renamed, requireNode } from './node.js';
-import { checkEtcd } from './takedown.js';
 
 export function approachActivities(clusters: Clusters) {
   return {
@@ -27,8 +27,9 @@ export function approachActivities(clusters: Clusters) {
       if (boot.nodename && boot.nodename !== node.name) return blockedUntilFixed(renamed(node, boot.nodename));
       const arrived = boot.version === step.version && (!step.schematic || boot.schematic === step.schematic);
       if (!step.image || arrived || boot.version !== from || standing === 'committed') return done('changed');
+      if ((await look.cluster.roles.ask(node)) !== step.role) return done('changed');
 
-      await pinImages(look.cluster, machine, node, () => requireLock(look));
+      await pinImages(look.cluster, machine, { ...node, role: step.role }, () => requireLock(look));
       return done('ready');
     }),
 
@@ -38,7 +39,7 @@ export function approachActivities(clusters: Clusters) {
     }),
 
     awaitEtcd: defineActivity(clusters, async ({ cluster }, input: { node: NodeRef; allowQuorumLoss: boolean }) => {
-      const { causes } = await checkEtcd(cluster, input.node, input.allowQuorumLoss);
+      const causes = await checkCover(cluster, input.node, await findControlPlanes(cluster), input.allowQuorumLoss);
       return causes.length > 0 ? waiting(...causes) : done();
     }),
   };

@@ -1,7 +1,8 @@
-import { type Boot, judgeBoot } from '../domain/boot.js';
+import { type Boot, judgeBoot, regressionsOf } from '../domain/boot.js';
 import type { Claim } from '../domain/claim.js';
 import { memberFault } from '../domain/etcd.js';
-import { type Finding, Trouble } from '../domain/finding.js';
+import { type Finding, sentence, Trouble } from '../domain/finding.js';
+import { isIdle, staticPodFault } from '../domain/node/readiness.js';
 import { blockedUntilFixed, done, type Outcome, waiting } from '../domain/outcome.js';
 import type { NodeRef } from '../domain/plan.js';
 import { type ClusterNode, claimOf } from '../kubernetes/nodes.js';
@@ -11,10 +12,10 @@ import { reboot } from '../talos/upgrade.js';
 import { defineActivity, type Look } from './activity.js';
 import { amendClaim } from './claims.js';
 import type { Cluster, Clusters } from './clusters.js';
-import { unmetByStaticPod } from './components-checks.js';
-import { readEtcdMembers } from './etcd.js';
+import { readEtcdMember } from './etcd.js';
 import { requireLock } from './lock.js';
-import { renamed, requireNode } from './node.js';
+import { readBooted, renamed, requireNode } from './node.js';
+import { unmetByStaticPod } from './static-pods.js';
 import { lastGates, SEND_WINDOW_MS, type Takedown } from './takedown.js';
 
 /** `unclaimed` is a node that has to start over: its install was in doubt, and the old version came up. */
@@ -47,7 +48,8 @@ export function bootActivities(clusters: Clusters) {
       if (boot.id !== claim.bootId) return done();
 
       const justSent = Date.now() - (memory.sentAt ?? 0) < 2 * SEND_WINDOW_MS;
-      if (boot.stage !== 'running' || claim.sent?.api === 'legacy' || justSent) {
+      const rebootsItself = claim.sent?.api === 'legacy' && !claim.installed;
+      if (!isIdle(boot) || rebootsItself || justSent) {
         return call.late
           ? waiting(about(node, 'NeverWentDown', `never went down: it is still ${boot.stage} on its old boot`))
           : waiting(about(node, 'Rebooting', 'is on its way down'));
@@ -77,12 +79,17 @@ export function bootActivities(clusters: Clusters) {
         const boot = await readBoot(look.cluster.machine(node));
         if (boot.nodename && boot.nodename !== node.name) return blockedUntilFixed(renamed(node, boot.nodename));
 
-        const verdict = judgeBoot(boot, claim);
+        // What is lost may be the very reason why the node is not ready, so it is looked for first.
+        const regression = boot.version === claim.version && (await regressionOf(look.cluster, node, claim));
+        if (regression) return blockedUntilFixed(regression);
+
+        const verdict = judgeBoot(boot, claim, node.ready && node.bootId === boot.id);
         if (verdict.kind === 'upgraded') {
-          const unmet = await unmetInCluster(look.cluster, node, boot);
+          const unmet = await unmetInCluster(look.cluster, node, boot, claim);
           return unmet ? waiting(unmet) : done('verified');
         }
         if (verdict.kind === 'booting') {
+          if (input.node.role === 'controlplane') look.cluster.settling.sawUnwell(node.name);
           return waiting(
             about(node, 'NotReady', `is up on ${boot.version} but not ready: ${verdict.unmet.join('; ')}`),
           );
@@ -109,23 +116,36 @@ export function bootActivities(clusters: Clusters) {
   };
 }
 
-async function unmetInCluster(cluster: Cluster, node: ClusterNode, boot: Boot): Promise<Finding | undefined> {
+async function regressionOf(cluster: Cluster, node: ClusterNode, { before }: Claim): Promise<Finding | undefined> {
+  const lost = before ? regressionsOf(before, (await readBooted(cluster.machine(node))).system) : [];
+  if (lost.length === 0) return undefined;
+  const state = `came back ${lost.join(', and ')}. Install an image that restores that, or skip the node`;
+  return { ...about(node, 'Regressed', state), remedy: `talosctl -n ${node.address} read /proc/cmdline` };
+}
+
+async function unmetInCluster(
+  cluster: Cluster,
+  node: ClusterNode,
+  boot: Boot,
+  { before }: Claim,
+): Promise<Finding | undefined> {
   // A Node stays Ready through a quick reboot, so only a status from this boot counts.
   if (!node.ready || node.bootId !== boot.id) {
     const finding = about(node, 'NotReady', 'is up, but its kubelet has not reported Ready since the boot');
     return { ...finding, remedy: `kubectl describe node ${node.name}` };
   }
-  if (node.role === 'worker') return undefined;
-  const [reading] = await readEtcdMembers(cluster, [node]);
-  const fault = memberFault(reading?.view);
+  const self = { ...node, role: await cluster.roles.ask(node) };
+  if (self.role === 'worker') return undefined;
+  const fault = memberFault((await readEtcdMember(cluster, self)).view);
   if (fault) {
     const finding = about(node, 'EtcdUnhealthy', `is Ready, but its etcd member ${fault}`);
     return { ...finding, remedy: `talosctl -n ${node.address} logs etcd` };
   }
+  if (before?.faults.includes(staticPodFault('kube-apiserver', node.name))) return undefined;
   // Talos calls itself ready before it has heard of its static pods, and the kubelet may use another API server.
-  const unmet = await unmetByStaticPod(cluster, node, 'kube-apiserver');
+  const unmet = await unmetByStaticPod(cluster, self, 'kube-apiserver');
   if (!unmet) return undefined;
-  const finding = about(node, 'NotReady', `is Ready, but its API server is not: ${unmet}`);
+  const finding = about(node, 'NotReady', `is Ready, but its API server is not: ${unmet.cause}`);
   return { ...finding, remedy: `talosctl -n ${node.address} containers --kubernetes` };
 }
 
@@ -140,6 +160,6 @@ async function currentAddress(cluster: Cluster, { name, address }: NodeRef): Pro
   }
 }
 
-function about({ name, address }: NodeRef, reason: string, state: string): Finding {
-  return { reason, message: `${name} ${state}.`, node: name, remedy: `talosctl -n ${address} dmesg` };
+function about({ name, address }: Pick<NodeRef, 'name' | 'address'>, reason: string, state: string): Finding {
+  return { reason, message: sentence(`${name} ${state}`), node: name, remedy: `talosctl -n ${address} dmesg` };
 }

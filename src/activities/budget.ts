@@ -45,12 +45,16 @@ export function budgetActivities(clusters: Clusters) {
 }
 
 export async function unavailableWorkers(cluster: Cluster, except: string[]): Promise<Unavailable> {
-  const workers = (await cluster.nodes.all()).filter(({ role, name }) => role === 'worker' && !except.includes(name));
+  const nodes = await cluster.nodes.all();
+  // A Ready node that still shows a claim is one that we have just released: the watch is a moment behind.
+  const out = nodes.filter(
+    ({ name, ready, cordoned, annotations }) =>
+      !except.includes(name) && (!ready || (cordoned && !(CLAIM_ANNOTATION in annotations))),
+  );
+  const controlPlanes = out.length > 0 ? await cluster.roles.controlPlanes(nodes) : [];
+  const workers = out.filter((node) => !controlPlanes.some(({ name }) => name === node.name));
   return {
-    down: workers.filter((node) => !node.ready).map(({ name }) => name),
-    // A Ready node that still shows a claim is one that we have just released: the watch is a moment behind.
-    cordoned: workers
-      .filter((node) => node.ready && node.cordoned && !(CLAIM_ANNOTATION in node.annotations))
-      .map(({ name }) => name),
+    down: workers.filter(({ ready }) => !ready).map(({ name }) => name),
+    cordoned: workers.filter(({ ready }) => ready).map(({ name }) => name),
   };
 }

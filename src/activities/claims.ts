@@ -1,10 +1,13 @@
 import { CLAIM_ANNOTATION, type Claim, dropClaimCommand, isCommitted, standingOf } from '../domain/claim.js';
 import type { Finding } from '../domain/finding.js';
+import { faultsOf } from '../domain/node/readiness.js';
 import { blocked, done } from '../domain/outcome.js';
 import type { NodeRef } from '../domain/plan.js';
-import { hasStatus } from '../kubernetes/errors.js';
+import { isConflict } from '../kubernetes/errors.js';
 import { recordEvent } from '../kubernetes/events.js';
 import { type ClusterNode, claimOf, listNodes, writeClaim } from '../kubernetes/nodes.js';
+import { readStage } from '../talos/boot.js';
+import type { Machine } from '../talos/machine.js';
 import { defineActivity, type Look } from './activity.js';
 import type { Clusters } from './clusters.js';
 import { requireLock } from './lock.js';
@@ -35,11 +38,14 @@ export function claimActivities(clusters: Clusters) {
       const node = await requireNode(look.cluster, input.node.name);
       const claim = claimOf(node);
       if (claim?.image !== input.image) return done<Finding[]>([]);
-      const warning =
-        claim.purpose === 'talos' &&
-        (await alignInstallImage(look.cluster.machine(node), node, claim.image, () => requireLock(look)));
+      const machine = look.cluster.machine(node);
+      const self = { ...input.node, address: node.address };
+      const warnings = [
+        claim.purpose === 'talos' && (await alignInstallImage(machine, self, claim.image, () => requireLock(look))),
+        claim.before?.faults.length && (await stillNotReady(machine, self)),
+      ];
       await release(look, node, 'Upgraded', `Belay verified ${claim.purpose} ${claim.version}.`);
-      return done<Finding[]>(warning ? [warning] : []);
+      return done<Finding[]>(warnings.flatMap((warning) => warning || []));
     }),
 
     /** Blocks on a claim that records a failure, and clears it when an operator answers with `retry`. */
@@ -67,6 +73,14 @@ export function claimActivities(clusters: Clusters) {
   };
 }
 
+/** A node is forgiven the faults that it had before, but whoever hoped that the upgrade would cure them is told. */
+async function stillNotReady(machine: Machine, { name, address }: NodeRef): Promise<Finding | undefined> {
+  const faults = faultsOf(await readStage(machine));
+  if (faults.length === 0) return undefined;
+  const message = `${name} is upgraded, and Talos is no more ready than it was before: ${faults.join('; ')}.`;
+  return { reason: 'StillNotReady', message, node: name, remedy: `talosctl -n ${address} get machinestatus -o yaml` };
+}
+
 async function release(look: Context, node: ClusterNode, reason: string, message: string): Promise<void> {
   await requireLock(look);
   await writeClaim(look.cluster.kubernetes, node, null, claimOf(node)?.cordoned ? false : undefined);
@@ -86,7 +100,7 @@ export async function amendClaim(look: Context, name: string, claim: Claim, chan
     try {
       await writeClaim(look.cluster.kubernetes, node, { ...current, ...change }, uncordon ? false : undefined);
     } catch (error) {
-      if (hasStatus(error, 409)) continue;
+      if (isConflict(error)) continue;
       throw error;
     }
     if (change.failed) recordEvent(look.cluster.kubernetes, node, { ...change.failed, type: 'Warning' });

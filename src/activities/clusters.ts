@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { KubeConfig } from '@kubernetes/client-node';
 import { Trouble } from '../domain/finding.js';
+import { Settling } from '../domain/node/settling.js';
 import type { NodeRef } from '../domain/plan.js';
 import { loadContext, loadTalosconfig, type TalosContext } from '../input/talosconfig.js';
 import { Kubernetes } from '../kubernetes/client.js';
@@ -8,7 +9,9 @@ import { NodeWatch } from '../kubernetes/node-watch.js';
 import { Transport } from '../kubernetes/transport.js';
 import { TalosConnection } from '../talos/connection.js';
 import { Machine } from '../talos/machine.js';
-import { ClusterInfo, MachineStatus, Member } from '../talos/resources.js';
+import { Pulls } from '../talos/pulls.js';
+import { ClusterInfo, MachineStatus, Member, Service } from '../talos/resources.js';
+import { Roles } from './roles.js';
 import type { ActivitySettings } from './settings.js';
 
 /** A talosconfig is read again once it is this old, since certificates are replaced during runs. */
@@ -18,6 +21,9 @@ const REREAD_MS = 1_000;
 export class Cluster {
   readonly kubernetes: Kubernetes;
   readonly nodes: NodeWatch;
+  readonly roles: Roles;
+  readonly pulls = new Pulls();
+  readonly settling = new Settling();
 
   private constructor(
     readonly name: string,
@@ -29,6 +35,7 @@ export class Cluster {
     const loadConfig = () => loadKubeconfig(name, new Machine(talos, {}), settings.kubeconfig);
     this.kubernetes = new Kubernetes(new Transport({ loadConfig, server: settings.kubernetesServer }));
     this.nodes = new NodeWatch(this.kubernetes);
+    this.roles = new Roles(new Machine(talos, {}), (node) => this.machine(node));
   }
 
   static async connect(name: string, context: TalosContext, settings: ActivitySettings): Promise<Cluster> {
@@ -37,11 +44,11 @@ export class Cluster {
     try {
       const [info, members] = await Promise.all([endpoint.get(ClusterInfo, 'current'), endpoint.list(Member)]);
       // From Talos 1.14, a cluster with no discovery identity has no such resource. Earlier ones give an empty ID.
-      if (!info && (await endpoint.get(MachineStatus, 'machine'))?.stage !== 'running') {
+      if (!info && !(await hasBooted(endpoint))) {
         throw new Trouble('transient', { reason: 'Unreachable', message: `${name} has not finished booting.` });
       }
       const cluster = new Cluster(name, info?.clusterId ?? '', talos, settings);
-      const controlPlanes = members.filter(({ spec }) => spec.machineType !== 'worker');
+      const controlPlanes = members.filter(({ spec }) => !spec.isWorker);
       cluster.addControlPlanes(controlPlanes.flatMap(({ spec }) => spec.addresses[0] ?? []));
       return cluster;
     } catch (error) {
@@ -71,6 +78,7 @@ export class Cluster {
   }
 
   close(): void {
+    this.pulls.close();
     this.talos.close();
     this.kubernetes.transport.close();
   }
@@ -123,6 +131,12 @@ export class Clusters {
     const message = `This worker serves the cluster ${clusterName}, not ${name}.`;
     throw new Trouble('needs-person', { reason: 'UnknownCluster', message });
   }
+}
+
+/** A working node can stay in the stage `booting`, so its kubelet counts too. */
+async function hasBooted(machine: Machine): Promise<boolean> {
+  const [status, kubelet] = await Promise.all([machine.get(MachineStatus, 'machine'), machine.get(Service, 'kubelet')]);
+  return status?.stage === 'running' || kubelet !== undefined;
 }
 
 async function loadKubeconfig(cluster: string, talos: Machine, path: string | undefined): Promise<KubeConfig> {

@@ -1,18 +1,24 @@
-import { type Finding, Trouble } from '../domain/finding.js';
+import { type Finding, sentence, Trouble } from '../domain/finding.js';
+import { versionOfImage } from '../domain/image-reference.js';
 import { readImages } from '../domain/machine-config.js';
-import { done, waiting } from '../domain/outcome.js';
-import type { Component, NodeRef } from '../domain/plan.js';
+import { MachineConfig } from '../domain/machine-config-documents.js';
+import { blockedUntilFixed, done, waiting } from '../domain/outcome.js';
+import type { Component, NodeRef, StaticPod } from '../domain/plan.js';
+import { parseVersion } from '../domain/version.js';
+import { KubeletSpec, Service } from '../talos/resources.js';
 import { defineActivity, type Look } from './activity.js';
 import type { Cluster, Clusters } from './clusters.js';
-import { unmetByKubelet, unmetByStaticPod } from './components-checks.js';
 import { requireLock } from './lock.js';
 import { activeConfig, applyImages, patchCommand } from './machine-config.js';
 import { noticingRemoval, requireNode } from './node.js';
+import { type Unmet, unmetByStaticPod } from './static-pods.js';
 
 export interface ComponentStep {
   node: NodeRef;
   component: Component;
   image: string;
+  /** A scheduler's image to set in the same edit as an API server's. */
+  scheduler?: string;
   /** The image that an API server ran before. The remedy for one that fails restores it. */
   previous?: string;
   /**
@@ -50,16 +56,18 @@ export function componentActivities(clusters: Clusters) {
         const unmet = await unmetBy(cluster, step);
         if (unmet === undefined) return done();
         memory.remedy ??= await remedyFor(cluster, step);
-        return waiting(notReady(step, unmet, memory.remedy));
+        const finding = notReady(step, unmet, memory.remedy);
+        return unmet.isCrashLoop ? blockedUntilFixed(finding) : waiting(finding);
       }),
     ),
   };
 }
 
-async function apply(look: Omit<Look, 'memory'>, { node, component, image }: ComponentStep): Promise<void> {
+async function apply(look: Omit<Look, 'memory'>, step: ComponentStep): Promise<void> {
   const { cluster } = look;
+  const { node, component, image, scheduler } = step;
   // Only a write needs Kubernetes, which is down while the only API server restarts.
-  await applyImages(cluster.machine(node), node, { [component]: image }, async () => {
+  await applyImages(cluster.machine(node), node, { 'kube-scheduler': scheduler, [component]: image }, async () => {
     await requireNode(cluster, node.name);
     await requireLock(look);
   });
@@ -67,7 +75,7 @@ async function apply(look: Omit<Look, 'memory'>, { node, component, image }: Com
 
 async function requireStillSet(cluster: Cluster, { node, component, image }: ComponentStep): Promise<void> {
   const { text } = await activeConfig(cluster.machine(node));
-  const configured = readImages(text)[component].image;
+  const configured = readImages(new MachineConfig(text))[component].image;
   if (configured === image) return;
   throw new Trouble('needs-person', {
     reason: REVERTED,
@@ -79,11 +87,39 @@ async function requireStillSet(cluster: Cluster, { node, component, image }: Com
   });
 }
 
-async function unmetBy(cluster: Cluster, { node, component, image }: ComponentStep): Promise<string | undefined> {
+/** What is not up, which need not be the step's own component. */
+type Laggard = Unmet & { component: Component };
+
+async function unmetBy(cluster: Cluster, step: ComponentStep): Promise<Laggard | undefined> {
+  const { node, component, image, scheduler } = step;
   // Its image only changes a manifest. The DaemonSet follows in the manifest sync.
   if (component === 'kube-proxy') return undefined;
-  if (component === 'kubelet') return unmetByKubelet(cluster, node, image);
-  return unmetByStaticPod(cluster, node, component, image);
+  if (component === 'kubelet') {
+    const cause = await unmetByKubelet(cluster, node, image);
+    return cause === undefined ? undefined : { component, cause };
+  }
+  const check = async (pod: StaticPod, wanted?: string): Promise<Laggard | undefined> => {
+    const unmet = await unmetByStaticPod(cluster, node, pod, wanted);
+    return unmet && { ...unmet, component: pod };
+  };
+  const own = await check(component, image);
+  if (own) return own;
+  if (scheduler) return check('kube-scheduler', scheduler);
+  // Talos counts the scheduler's config among the API server's files, so a new scheduler restarts both.
+  return component === 'kube-scheduler' ? check('kube-apiserver') : undefined;
+}
+
+async function unmetByKubelet(cluster: Cluster, node: NodeRef, image: string): Promise<string | undefined> {
+  // The Node comes first: it is the last to change, so most looks end after this one call.
+  const { kubelet, ready } = await requireNode(cluster, node.name);
+  if (parseVersion(kubelet) !== versionOfImage(image)) return `its Node still reports ${kubelet}`;
+  if (!ready) return 'its Node is not Ready';
+
+  const machine = cluster.machine(node);
+  const [spec, service] = await Promise.all([machine.get(KubeletSpec, 'kubelet'), machine.get(Service, 'kubelet')]);
+  if (spec?.image !== image) return 'Talos has not taken up the new image';
+  if (!service?.running) return 'its service is not running';
+  return service.healthy ? undefined : 'its service is not healthy';
 }
 
 async function remedyFor(cluster: Cluster, { node, component, previous }: ComponentStep): Promise<string> {
@@ -100,11 +136,13 @@ function inspectCommand(node: NodeRef, component: Component): string {
   return `kubectl -n kube-system logs ${component}-${node.name}`;
 }
 
-function notReady({ node, component, image }: ComponentStep, unmet: string, remedy: string): Finding {
+function notReady({ node, component, image }: ComponentStep, laggard: Laggard, remedy: string): Finding {
+  const isOwn = laggard.component === component;
+  const state = isOwn ? `is not ready with ${image}` : `restarts with ${component}, and is not ready`;
   return {
     reason: 'ComponentNotReady',
-    message: `${component} on ${node.name} is not ready with ${image}: ${unmet}.`,
+    message: sentence(`${laggard.component} on ${node.name} ${state}: ${laggard.cause}`),
     node: node.name,
-    remedy,
+    remedy: isOwn ? remedy : inspectCommand(node, laggard.component),
   };
 }

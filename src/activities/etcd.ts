@@ -5,16 +5,13 @@ import { refOf } from '../domain/plan.js';
 import { readEtcd } from '../talos/etcd.js';
 import type { Cluster } from './clusters.js';
 
-/** Asks each control plane what it knows of etcd. One that cannot say has no view. */
-export function readEtcdMembers(cluster: Cluster, controlPlanes: NodeRef[]): Promise<EtcdReading[]> {
-  return Promise.all(
-    controlPlanes.map(refOf).map(async (node) => {
-      try {
-        return { node, view: await readEtcd(cluster.machine(node)) };
-      } catch (error) {
-        if (error instanceof Trouble && error.severity === 'transient') return { node };
-        throw error;
-      }
-    }),
-  );
+/** Asks a control plane what it knows of etcd. One that cannot say has no view. */
+export async function readEtcdMember(cluster: Cluster, controlPlane: NodeRef): Promise<EtcdReading> {
+  const node = refOf(controlPlane);
+  try {
+    return { node, view: await readEtcd(cluster.machine(node)) };
+  } catch (error) {
+    if (error instanceof Trouble && error.severity === 'transient') return { node };
+    throw error;
+  }
 }

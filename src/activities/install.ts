@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Claim } from '../domain/claim.js';
-import { type InstallVerdict, judgeInstallLog, tailOfInstaller } from '../domain/install-log.js';
+import { endOfLog, type InstallVerdict, judgeInstallLog, tailOfInstaller } from '../domain/install-log.js';
+import { isIdle, standingFaults } from '../domain/node/readiness.js';
+import { chooseUpgradeCall } from '../domain/node/upgrade-call.js';
 import { blocked, done, type Outcome, waiting } from '../domain/outcome.js';
-import { hasLifecycleApi } from '../domain/version.js';
 import { type ClusterNode, claimOf, writeClaim } from '../kubernetes/nodes.js';
 import { readBoot, readStage } from '../talos/boot.js';
 import { TalosError } from '../talos/errors.js';
@@ -12,7 +13,7 @@ import { defineActivity, type Look } from './activity.js';
 import { amendClaim } from './claims.js';
 import type { Clusters } from './clusters.js';
 import { requireLock } from './lock.js';
-import { requireNode } from './node.js';
+import { readBooted, requireNode } from './node.js';
 import { lastGates, SEND_WINDOW_MS, type Takedown } from './takedown.js';
 
 /** The claim under which the install was taken, or the standing of a node that is not going on to a boot. */
@@ -22,6 +23,8 @@ type Evidence = InstallVerdict | 'installing' | 'taken';
 
 /** How often a call that has not returned is checked on, in case its reply was lost between two probes. */
 const CHECK_ON_CALL_MS = 20_000;
+/** Enough to find one with a time in it. */
+const LOG_END_LINES = 20;
 
 export function installActivities(clusters: Clusters) {
   return {
@@ -52,25 +55,32 @@ class Attempt {
   /** Marks the install as sent, and sends it. Of two attempts that race, only the one whose mark is written may. */
   async send(unsent: Claim): Promise<Outcome<Installation>> {
     const { look, node, takedown } = this;
-    const legacy = takedown.api === 'legacy' || !hasLifecycleApi(await this.#machine.version());
+    const machine = this.#machine;
+    const { version, system } = await readBooted(machine);
+    const { api, staged } = chooseUpgradeCall(version, system.kernelArgs, takedown);
     // The installer never pulls, and the image may have been collected during a long drain.
-    if (!legacy) await pullInstaller(this.#machine, unsent.image, look.signal);
+    const storedAs = api === 'lifecycle' ? await pullInstaller(machine, unsent.image, look.signal) : undefined;
+    const logTime = api === 'lifecycle' ? endOfLog(await machine.log('machined', LOG_END_LINES)) : undefined;
 
     const readAt = Date.now();
-    const boot = await readBoot(this.#machine);
+    const boot = await readBoot(machine);
     if (boot.version === unsent.version && (!unsent.schematic || boot.schematic === unsent.schematic)) {
       return done(unsent.sent ? unsent : 'unclaimed');
     }
-    if (boot.stage !== 'running') return this.#waiting('NodeBusy', `is ${boot.stage}, not running`);
-    const gates = legacy ? await lastGates(look, node, { ...unsent, bootId: boot.id }, takedown) : undefined;
+    if (!isIdle(boot)) return this.#waiting('NodeBusy', `is ${boot.stage}, not running`);
+    const gates = api === 'legacy' ? await lastGates(look, node, { ...unsent, bootId: boot.id }, takedown) : undefined;
     if (gates?.causes.length) return waiting(...gates.causes);
     const sendBy = gates?.sendBy ?? readAt + SEND_WINDOW_MS;
 
-    const sent = { at: new Date().toISOString(), api: legacy ? 'legacy' : 'lifecycle' } as const;
-    const claim = { ...unsent, run: look.call.run, bootId: boot.id, from: boot.version, sent };
+    // Until its kubelet is up, a machine's faults are only those of any boot.
+    const faults = node.ready && node.bootId === boot.id ? standingFaults(boot) : [];
+    const before = { platform: system.platform, kernelArgs: system.kernelArgs.inEffect, faults };
+    const sent = { at: new Date().toISOString(), api, storedAs, logTime };
+    const claim = { ...unsent, run: look.call.run, bootId: boot.id, from: boot.version, before, sent };
     await requireLock(look);
     await writeClaim(look.cluster.kubernetes, node, claim);
-    return legacy ? this.#upgrade(claim, sendBy, gates?.members === 2) : this.#install(claim, sendBy);
+    if (storedAs) return this.#install(claim, storedAs, sendBy);
+    return this.#upgrade(claim, { stage: staged, force: gates?.members === 2 }, sendBy);
   }
 
   /** Finds out what became of a marked install. Returns nothing when it is proved that it never arrived. */
@@ -100,22 +110,32 @@ class Attempt {
     }
   }
 
-  async #upgrade(claim: Claim, sendBy: number, force: boolean): Promise<Outcome<Installation>> {
-    const { stage, rebootMode } = this.takedown;
-    await this.#follow(claim, legacyUpgrade(this.#machine, { image: claim.image, stage, rebootMode, force }, sendBy));
+  async #upgrade(
+    claim: Claim,
+    how: { stage: boolean; force: boolean },
+    sendBy: number,
+  ): Promise<Outcome<Installation>> {
+    const upgrade = { ...how, image: claim.image, rebootMode: this.takedown.rebootMode };
+    const accepted = await this.#follow(
+      claim,
+      legacyUpgrade(this.#machine, upgrade, sendBy).then(() => true),
+    );
+    // Staging cannot interrupt a boot that never ends. The image is noted for the next boot, and the reboot is ours.
+    if (accepted && how.stage && (await readStage(this.#machine)).stage === 'booting')
+      return this.#installed(claim, 'yes');
     // The reply means only that the request was seen. Talos drops it silently if another sequence holds its lock.
     return (await this.recover(claim)) ?? this.#waiting('UpgradeIgnored', 'accepted the upgrade but did not start it');
   }
 
-  async #install(claim: Claim, sendBy: number): Promise<Outcome<Installation>> {
+  async #install(claim: Claim, storedAs: string, sendBy: number): Promise<Outcome<Installation>> {
     const output: string[] = [];
     const exitCode = await this.#follow(
       claim,
-      install(this.#machine, claim.image, sendBy, (line) => output.push(line.trimEnd())),
+      install(this.#machine, storedAs, sendBy, (piece) => output.push(piece)),
     );
     if (exitCode === undefined) return this.#waiting('Installing', 'did not report the end of its install');
     if (exitCode === 0) return this.#installed(claim, 'yes');
-    return this.#failed(claim, `It exited with code ${exitCode}:\n${tailOfInstaller(output.join('\n'))}`);
+    return this.#failed(claim, `It exited with code ${exitCode}:\n${tailOfInstaller(output.join(''))}`);
   }
 
   /** Waits for a call, or until the node shows that it is over. To stop waiting does not cancel the call. */
@@ -154,11 +174,11 @@ class Attempt {
   }
 
   async #evidence({ bootId, image, sent }: Claim): Promise<Evidence> {
-    const { id, stage } = await readStage(this.#machine);
-    if (id !== bootId || stage !== 'running') return 'taken';
+    const boot = await readStage(this.#machine);
+    if (boot.id !== bootId || !isIdle(boot)) return 'taken';
     if (sent?.api !== 'lifecycle') return 'not-sent';
     if (await isInstalling(this.#machine)) return 'installing';
-    return judgeInstallLog(await this.#machine.log('machined'), image, Date.parse(sent.at));
+    return judgeInstallLog(await this.#machine.log('machined'), image, sent);
   }
 
   async #installed(claim: Claim, installed: 'yes' | 'unknown'): Promise<Outcome<Installation>> {

@@ -9,6 +9,7 @@ import {
   readImages,
   setImage,
 } from '../domain/machine-config.js';
+import { MachineConfig } from '../domain/machine-config-documents.js';
 import { imageOf, KUBE_PROXY_MANIFEST } from '../domain/manifests.js';
 import type { Component, NodeRef } from '../domain/plan.js';
 import { minorOf } from '../domain/version.js';
@@ -86,7 +87,7 @@ export async function pinImages(
   beforeApply?: BeforeApply,
 ): Promise<boolean> {
   const { text } = await activeConfig(machine);
-  const configured = onNode(node, () => readImages(text));
+  const configured = onNode(node, () => readImages(new MachineConfig(text)));
   const images: Images = {};
   for (const key of IMAGE_KEYS) {
     if (key === 'installer' || (key !== 'kubelet' && node.role === 'worker')) continue;

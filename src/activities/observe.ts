@@ -4,26 +4,24 @@ import type { Claim } from '../domain/claim.js';
 import { type EtcdReading, etcdLeader } from '../domain/etcd.js';
 import { type Finding, Trouble } from '../domain/finding.js';
 import { readImages } from '../domain/machine-config.js';
-import { type Observation, type ObservedNode, STATIC_PODS, type System } from '../domain/observation.js';
-import type { Plan, PreflightScope } from '../domain/plan.js';
-import { refOf } from '../domain/plan.js';
+import { MachineConfig, textOf } from '../domain/machine-config-documents.js';
+import { type Observation, type ObservedNode, STATIC_PODS } from '../domain/observation.js';
+import { type Plan, type PreflightScope, refOf } from '../domain/plan.js';
 import { readArguments } from '../domain/preflight/arguments.js';
 import type { Request } from '../domain/request.js';
+import { exposuresOf } from '../domain/risks/matching.js';
 import { parseVersion } from '../domain/version.js';
 import type { Kubernetes } from '../kubernetes/client.js';
 import { unlessAbsent } from '../kubernetes/errors.js';
 import { type ClusterNode, claimOf, listNodes } from '../kubernetes/nodes.js';
-import type { Machine } from '../talos/machine.js';
-import { Extension, Nodename, SecurityState } from '../talos/resources.js';
+import { MachineStatus, Nodename } from '../talos/resources.js';
+import { fact, readSystem } from '../talos/system.js';
 import type { Cluster } from './clusters.js';
-import { readEtcdMembers } from './etcd.js';
+import { readEtcdMember } from './etcd.js';
 import { hasPendingConfig } from './machine-config.js';
 
 /** Nodes read at once. It also bounds the number of machine configs in memory. */
 const CONCURRENCY = 24;
-
-/** Talos lists these among the extensions, though they are only notes on the image. */
-const NOT_EXTENSIONS = new Set(['schematic', 'modules.dep', 'embedded-config']);
 
 /** An observation, and what preflight needs beside it. */
 export interface Reading {
@@ -48,14 +46,21 @@ export async function observe(cluster: Cluster, scope: PreflightScope, hostNode:
     listMirrorPods(cluster.kubernetes),
     readProxyImage(cluster.kubernetes),
   ]);
-  const controlPlanes = clusterNodes.filter(({ role }) => role === 'controlplane');
-  cluster.addControlPlanes(controlPlanes.flatMap(({ address }) => address || []));
-  const unreadableClaims: Finding[] = [];
+  // The nodes that may be down go first, so that their deadlines run while the others are read.
+  const downFirst = clusterNodes.toSorted((a, b) => Number(a.ready) - Number(b.ready));
+  const read = async (node: ClusterNode) => ({ node, told: await readMachine(cluster, node, scope).catch(asUnread) });
+  const [answers, roleOf] = await Promise.all([
+    pMap(downFirst, read, { concurrency: CONCURRENCY }),
+    cluster.roles.known(),
+  ]);
 
-  const observeNode = async (node: ClusterNode): Promise<ObservedNode> => {
-    const { name, createdAt, labels, annotations, ready } = node;
+  const unreadableClaims: Finding[] = [];
+  const nodes = answers.map(({ node, told }): ObservedNode => {
+    const { name, address, createdAt, labels, annotations, ready } = node;
     return {
-      ...refOf(node),
+      name,
+      role: roleOf(node),
+      address,
       createdAt,
       labels,
       annotations,
@@ -64,73 +69,61 @@ export async function observe(cluster: Cluster, scope: PreflightScope, hostNode:
       kubelet: parseVersion(node.kubelet),
       pods: pods.get(name) ?? {},
       claim: readClaim(node, unreadableClaims),
-      ...(await readMachine(cluster, node, scope).catch(asUnread)),
+      ...told,
     };
-  };
-  // The nodes that may be down go first, so that their deadlines run while the others are read.
-  const downFirst = clusterNodes.toSorted((a, b) => Number(a.ready) - Number(b.ready));
-  const [nodes, etcd] = await Promise.all([
-    pMap(downFirst, observeNode, { concurrency: CONCURRENCY }),
-    readEtcdMembers(cluster, controlPlanes),
-  ]);
+  });
   nodes.sort((a, b) => (a.name < b.name ? -1 : 1));
 
+  const controlPlanes = nodes.filter(({ role, answersAs }) => role === 'controlplane' && !answersAs);
+  cluster.addControlPlanes(controlPlanes.flatMap(({ address }) => address || []));
+  const etcd = await Promise.all(controlPlanes.map((node) => addEtcd(cluster, node)));
   const { name, id } = cluster;
-  const renamed = new Set(nodes.filter(({ answersAs }) => answersAs).map((node) => node.name));
-  const members = etcd.filter(({ node }) => !renamed.has(node.name));
-  const observation = { cluster: name, clusterId: id, nodes, proxyImage, etcdLeader: etcdLeader(members), hostNode };
-  return { observation, clusterNodes, etcd: members, unreadableClaims };
+  const observation = { cluster: name, clusterId: id, nodes, proxyImage, etcdLeader: etcdLeader(etcd), hostNode };
+  return { observation, clusterNodes, etcd, unreadableClaims };
+}
+
+async function addEtcd(cluster: Cluster, node: ObservedNode): Promise<EtcdReading> {
+  // A dead node has cost its deadline once already.
+  if (node.unread?.reason === 'Unreachable') return { node: refOf(node) };
+  const reading = await readEtcdMember(cluster, node);
+  if (reading.view) node.etcd = { version: reading.view.version, storageVersion: reading.view.storageVersion };
+  return reading;
 }
 
 async function readMachine(cluster: Cluster, node: ClusterNode, scope: PreflightScope): Promise<Partial<ObservedNode>> {
   const machine = cluster.machine(node);
   // Asked alone, so that a dead node costs one call.
   const { version, platform } = await machine.identify();
-  const talos = parseVersion(version);
-  const [system, named, config] = await Promise.all([
-    readSystem(machine, platform),
-    machine.get(Nodename, 'nodename'),
-    machine.config('v1alpha1'),
-  ]);
-  if (!talos || !system || !config) {
-    const remedy = `talosctl -n ${node.address} dmesg`;
-    throw new Trouble('transient', {
-      reason: 'Unreachable',
-      message: `${node.name} has not finished booting.`,
-      remedy,
-    });
+  const [named, active] = await Promise.all([machine.get(Nodename, 'nodename'), machine.config('v1alpha1')]);
+  if (!active) {
+    const message = `${node.name} has not loaded its machine config.`;
+    throw new Trouble('transient', { reason: 'Unreachable', message, remedy: `talosctl -n ${node.address} dmesg` });
   }
   if (named && named.nodename !== node.name) {
     const message = `The machine at ${node.address} calls itself ${named.nodename}, not ${node.name}.`;
     const unread = { reason: 'NodeRenamed', message, remedy: `talosctl -n ${node.address} get nodename` };
     return { answersAs: named.nodename, unread };
   }
+
+  const config = new MachineConfig(active.text);
+  const [talos, role, system, { stage, unmet }] = await Promise.all([
+    fact(machine, 'version', Promise.resolve(parseVersion(version))),
+    cluster.roles.ask(node),
+    readSystem(machine, platform, config),
+    fact(machine, 'readiness', machine.get(MachineStatus, 'machine')),
+  ]);
   return {
     talos,
+    role,
     machine: {
       ...system,
-      images: readImages(config.text),
-      hasPendingConfig: scope === 'full' && (await hasPendingConfig(machine, config)),
-      arguments: scope === 'path' ? undefined : readArguments(config.text),
+      images: readImages(config),
+      etcdPin: textOf(config.at('cluster.etcd.image')),
+      readiness: { stage, unmet },
+      exposedTo: exposuresOf(role, { ...system, config }),
+      hasPendingConfig: scope === 'full' && (await hasPendingConfig(machine, active)),
+      arguments: scope === 'path' ? undefined : readArguments(config),
     },
-  };
-}
-
-async function readSystem(machine: Machine, platform: string): Promise<System | undefined> {
-  const [statuses, security] = await Promise.all([
-    machine.list(Extension),
-    machine.get(SecurityState, 'securitystate'),
-  ]);
-  // Guessing either of these could cost the node its platform or its Secure Boot.
-  if (!platform || !security) return undefined;
-  const extensions = statuses.map(({ spec }) => spec.metadata);
-  const schematic = extensions.find(({ name }) => name === 'schematic');
-  return {
-    platform,
-    secureBoot: security.secureBoot,
-    schematic: schematic?.version,
-    factory: /\(https?:\/\/([^/)]+)[^)]*\)$/.exec(schematic?.author ?? '')?.[1],
-    extensions: extensions.map(({ name }) => name).filter((name) => !NOT_EXTENSIONS.has(name)),
   };
 }
 

@@ -1,4 +1,5 @@
 import type { Claim } from '../domain/claim.js';
+import { distinct } from '../domain/finding.js';
 import type { NodeRef, Plan, PlanLimits, PreflightScope } from '../domain/plan.js';
 import { refOf } from '../domain/plan.js';
 import { plan } from '../domain/planner/plan.js';
@@ -27,12 +28,12 @@ export async function makePlan(
   const path = plan(reading.observation, request, limits);
   const checked = await preflight({ cluster, reading, plan: path, request }, scope);
   const unreadableClaims = reading.unreadableClaims.filter(({ node = '' }) => !limits.skipped.includes(node));
+  const problems = distinct(path.problems, unreadableClaims, checked.problems);
+  const warnings = [...path.warnings, ...checked.warnings].filter(
+    (warning) => !problems.some(({ message }) => message === warning.message),
+  );
   return {
-    plan: {
-      ...path,
-      problems: bound([...path.problems, ...unreadableClaims, ...checked.problems]),
-      warnings: bound([...path.warnings, ...checked.warnings]),
-    },
+    plan: { ...path, problems: bound(problems), warnings: bound(warnings) },
     claims: reading.observation.nodes.flatMap((node) => (node.claim ? [{ node: refOf(node), claim: node.claim }] : [])),
   };
 }

@@ -18,11 +18,22 @@ const claimSchema = z.object({
   bootId: z.string(),
   /** The Talos version of that boot, once an install is sent. */
   from: z.string().optional(),
+  /** What that boot had, which the next is compared with: kernel arguments by name, and the faults that it is forgiven. */
+  before: z.object({ platform: z.string(), kernelArgs: z.array(z.string()), faults: z.array(z.string()) }).optional(),
   /** Whether the cordon is ours to lift. */
   cordoned: z.boolean(),
   /** Set just before the install, or the kubelet's config change, is sent. From then on the node is seen through. */
-  sent: z.object({ at: z.string(), api: z.enum(['legacy', 'lifecycle', 'config']) }).optional(),
-  /** `yes` once a 1.13+ installer is known to have succeeded; `unknown` when an operator chose to reboot and see. */
+  sent: z
+    .object({
+      at: z.string(),
+      api: z.enum(['legacy', 'lifecycle', 'config']),
+      /** The name under which the node stored `image`, and which its log shows. */
+      storedAs: z.string().optional(),
+      /** The time of the last line in the node's log, by the node's clock. Only later lines can tell of this install. */
+      logTime: z.number().optional(),
+    })
+    .optional(),
+  /** `yes` once only a reboot by Belay is lacking; `unknown` when an operator chose to reboot and see. */
   installed: z.enum(['yes', 'unknown']).optional(),
   /** Why `image` must not be installed again without `retry`. */
   failed: z.object({ reason: z.string(), message: z.string() }).optional(),

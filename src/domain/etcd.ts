@@ -4,6 +4,9 @@ import type { NodeRef } from './plan.js';
 /** What one control plane knows of etcd. IDs are 64 bits wide, so they are hex strings. */
 export interface EtcdView {
   memberId: string;
+  version: string | undefined;
+  /** The oldest etcd that can open its data. Talos shows it from 1.11 on. */
+  storageVersion: string | undefined;
   leaderId: string | undefined;
   appliedIndex: number;
   learner: boolean;

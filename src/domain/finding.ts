@@ -37,3 +37,12 @@ export function messageOf(error: unknown): string {
 export function shellWord(text: string): string {
   return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
 }
+
+/** Ends a message with a full stop, unless it ends in lines that are quoted from a log. */
+export function sentence(text: string): string {
+  return text.includes('\n') ? text : `${text}.`;
+}
+
+export function distinct(...lists: Finding[][]): Finding[] {
+  return [...new Map(lists.flat().map((finding) => [finding.message + finding.node, finding])).values()];
+}

@@ -1,15 +1,19 @@
 import { splitImage, versionOfImage } from './image-reference.js';
+import { isForOtherPlatform, misfit, type Refusal } from './installer-fit.js';
+import {
+  EMPTY_SCHEMATIC,
+  isStockCopy,
+  PUBLIC_FACTORY,
+  platformPrefix,
+  STOCK_INSTALLER,
+  schematicIn,
+  withPlatform,
+  withSchematic,
+  withSecureBoot,
+} from './installer-names.js';
 import type { System } from './observation.js';
 import type { Overrides } from './overrides.js';
 import { minorOf } from './version.js';
-
-export const EMPTY_SCHEMATIC = '376567988ad370138ad8b2698212367b8edcb69b5fd68c80be1f2ec7d603b4ba';
-const STOCK_INSTALLER = 'ghcr.io/siderolabs/installer';
-const PUBLIC_FACTORY = 'factory.talos.dev';
-const LAST_STOCK_MINOR = 13;
-
-const SCHEMATIC = /\/([0-9a-f]{64})$/;
-const FLAVOUR = /installer(-secureboot)?(?=(\/[0-9a-f]{64})?$)/;
 
 /** What was asked for, by the request and by the Node's annotations. */
 export interface InstallerWish {
@@ -19,9 +23,7 @@ export interface InstallerWish {
 
 export type Installer =
   /** `schematic` is what the node must run afterwards. `caution` is worth a warning. */
-  { ok: true; image: string; schematic?: string; caution?: string } | { ok: false; reason: string; cause: string };
-
-type Refusal = Extract<Installer, { ok: false }>;
+  { ok: true; image: string; schematic?: string; caution?: string } | Refusal;
 
 /** The schematic that a node was asked to run. Without one, it keeps its own. */
 export function wantedSchematic({ request, overrides }: InstallerWish): string | undefined {
@@ -31,8 +33,8 @@ export function wantedSchematic({ request, overrides }: InstallerWish): string |
 }
 
 /**
- * Chooses a node's installer. The image decides extensions and Secure Boot, and nothing carries over by itself, so the
- * running system is what counts. `configured` is often stale, and only says which registry to use.
+ * Chooses a node's installer. The image decides extensions, Secure Boot and often the platform, and nothing carries over
+ * by itself, so the running system is what counts. `configured` is often stale, and only says which registry to use.
  */
 export function chooseInstaller(
   system: System,
@@ -46,7 +48,7 @@ export function chooseInstaller(
   const repository = named ?? derivedRepository(system, own, wanted, version);
   if (typeof repository !== 'string') return repository;
 
-  const refusal = mismatch(system, repository, version, wish.overrides.image !== undefined);
+  const refusal = misfit(system, repository, version, wish.overrides.image !== undefined);
   if (refusal) return refusal;
   const { image: exact } = wish.overrides;
   const carried = schematicIn(repository);
@@ -81,61 +83,41 @@ function namedRepository(
 
 function derivedRepository(system: System, own: string, wanted: string | undefined, version: string): string | Refusal {
   const schematic = wanted ?? system.schematic;
+  const isPublic = own === STOCK_INSTALLER || own.startsWith(`${PUBLIC_FACTORY}/`);
   if (!schematic && system.extensions.length > 0) {
-    return unsure(`it runs extensions (${system.extensions.join(', ')}) that come from no schematic`);
+    const isSelfBuilt = !isPublic && !isStockCopy(own) && !schematicIn(own);
+    return isSelfBuilt
+      ? own
+      : unsure(`it runs extensions (${system.extensions.join(', ')}) that come from no schematic`);
   }
-  if (own === STOCK_INSTALLER || own.startsWith(`${PUBLIC_FACTORY}/`)) {
-    const isStock = own === STOCK_INSTALLER && !system.secureBoot && minorOf(version) <= LAST_STOCK_MINOR;
-    return !schematic && isStock ? own : factoryRepository(system, schematic ?? EMPTY_SCHEMATIC, version);
+  if (isPublic) {
+    const staysStock = own === STOCK_INSTALLER && !schematic && !misfit(system, own, version, false);
+    return staysStock ? own : factoryRepository(system, schematic ?? EMPTY_SCHEMATIC, version);
   }
   if (schematicIn(own)) {
-    const flavoured = own.replace(FLAVOUR, system.secureBoot ? 'installer-secureboot' : 'installer');
-    return schematic ? flavoured.replace(SCHEMATIC, `/${schematic}`) : flavoured;
+    const placed = isForOtherPlatform(system, own) ? withPlatform(own, system.platform) : own;
+    const flavoured = withSecureBoot(placed, system.secureBoot);
+    return schematic ? withSchematic(flavoured, schematic) : flavoured;
   }
   if (!wanted && (!schematic || schematic === EMPTY_SCHEMATIC)) return own;
   return unsure(`it needs the schematic ${schematic}, which its installer ${own} does not name`);
 }
 
 function factoryRepository({ factory, platform, secureBoot }: System, schematic: string, version: string): string {
-  // Installers are per platform from Talos 1.10 on. `equinixMetal` is not a legal part of an image's name.
-  const prefix = minorOf(version) >= 10 && platform === platform.toLowerCase() ? `${platform}-` : '';
+  // Installers are per platform from Talos 1.10 on.
+  const prefix = minorOf(version) >= 10 ? platformPrefix(platform) : '';
   return `${factory ?? PUBLIC_FACTORY}/${prefix}installer${secureBoot ? '-secureboot' : ''}/${schematic}`;
-}
-
-/** A self-built installer's name says little, so one that an annotation `vouched` for is trusted. */
-function mismatch(system: System, repository: string, version: string, vouched: boolean): Refusal | undefined {
-  const isStock = repository === STOCK_INSTALLER;
-  const isSelfBuilt = !isStock && !schematicIn(repository);
-  const signed = repository.includes('secureboot');
-  if ((signed || FLAVOUR.test(repository)) && signed !== system.secureBoot && !(vouched && isSelfBuilt)) {
-    const cause = system.secureBoot
-      ? `it has Secure Boot on, and ${repository} is not a Secure Boot installer`
-      : `it has Secure Boot off, and ${repository} is a Secure Boot installer`;
-    return { ok: false, reason: 'WrongInstallerFlavour', cause };
-  }
-  if (isStock && minorOf(version) > LAST_STOCK_MINOR) {
-    return { ok: false, reason: 'InstallerNotPublished', cause: `${repository} ends with Talos 1.${LAST_STOCK_MINOR}` };
-  }
-  if (isStock && system.extensions.length > 0) {
-    const cause = `${repository} would remove its extensions (${system.extensions.join(', ')})`;
-    return { ok: false, reason: 'ExtensionsWouldBeLost', cause };
-  }
-  return undefined;
 }
 
 function cautionOf(system: System, own: string, chosen: string, wanted: string | undefined): string | undefined {
   const carried = schematicIn(chosen);
-  if (!carried && system.extensions.length > 0) {
-    return `${chosen} names no schematic, so Belay cannot tell whether it holds ${system.extensions.join(', ')}`;
-  }
+  const held = [...system.extensions, ...(system.overlay ? [`the overlay ${system.overlay}`] : [])].join(', ');
+  if (!carried && held) return `${chosen} names no schematic, so Belay cannot tell whether it holds ${held}`;
   const configured = schematicIn(own);
-  return !wanted && configured && carried && configured !== carried
-    ? `its machine config names the schematic ${configured}, which it does not run. Set talos.schematic to change to it`
-    : undefined;
-}
-
-function schematicIn(repository: string): string | undefined {
-  return SCHEMATIC.exec(repository)?.[1];
+  if (wanted || !configured || !carried || configured === carried) return undefined;
+  // The config is what is usually stale, so following it is never the advice.
+  const named = configured === EMPTY_SCHEMATIC ? 'the empty schematic' : `the schematic ${configured}`;
+  return `its machine config names ${named}, but it runs ${carried}. Belay keeps that one${held && `, and with it ${held}`}`;
 }
 
 function unsure(cause: string): Refusal {

@@ -1,5 +1,15 @@
-import { type Document, isMap, parseAllDocuments } from 'yaml';
+import type { Document } from 'yaml';
 import { Trouble } from './finding.js';
+import {
+  CLASSIC,
+  isOff,
+  isOn,
+  isRecord,
+  MachineConfig,
+  textOf,
+  unreadable,
+  valueAt,
+} from './machine-config-documents.js';
 import { type Path, spliceScalar } from './machine-config-splice.js';
 import type { Component } from './plan.js';
 
@@ -61,18 +71,13 @@ interface Place {
   data: unknown;
 }
 
-export function readImages(config: string): Record<ImageKey, ConfiguredImage> {
-  const documents = parse(config);
+export function readImages(config: MachineConfig): Record<ImageKey, ConfiguredImage> {
   const read = (key: ImageKey): ConfiguredImage => {
-    const { kind, path, data } = locate(documents, key);
-    const image = valueAt(data, path);
+    const { kind, path, data } = locate(config, key);
     const { disabled } = HOMES[key];
     return {
-      image: typeof image === 'string' && image !== '' ? image : undefined,
-      // Talos reads YAML 1.1's spellings of a boolean too.
-      disabled: kind
-        ? /^(false|no?|off)$/i.test(String(valueAt(data, ['enabled'])))
-        : disabled !== undefined && /^(true|y(es)?|on)$/i.test(String(valueAt(data, disabled))),
+      image: textOf(valueAt(data, path)),
+      disabled: kind ? isOff(valueAt(data, ['enabled'])) : disabled !== undefined && isOn(valueAt(data, disabled)),
     };
   };
   return {
@@ -86,18 +91,20 @@ export function readImages(config: string): Record<ImageKey, ConfiguredImage> {
 }
 
 /** Changes or inserts one scalar and keeps every other byte. Refuses an edit that would mean anything more. */
-export function setImage(config: string, key: ImageKey, image: string): string {
-  const documents = parse(config);
-  const { document, path, data } = locate(documents, key);
-  if (valueAt(data, path) === image) return config;
+export function setImage(text: string, key: ImageKey, image: string): string {
+  const config = new MachineConfig(text);
+  const { document, path, data } = locate(config, key);
+  if (valueAt(data, path) === image) return text;
+  // A machine that came from a disk image needs no install section, and one without a disk fails every later install.
+  if (key === 'installer' && !hasInstallSection(config)) return text;
 
-  const edited = spliceScalar(config, document, path, image);
-  const after = parse(edited ?? '');
-  const result = after[documents.indexOf(document)];
+  const edited = spliceScalar(text, document, path, image);
+  const after = new MachineConfig(edited ?? '');
+  const result = after.documents[config.documents.indexOf(document)];
   const isExact =
-    after.length === documents.length &&
+    after.documents.length === config.documents.length &&
     result?.errors.length === 0 &&
-    canonical(dataOf(result)) === canonical(withValue(data, path, image));
+    canonical(after.dataOf(result)) === canonical(withValue(data, path, image));
   if (edited !== undefined && isExact) return edited;
   throw new Trouble('needs-person', {
     reason: 'ConfigNotEditable',
@@ -109,61 +116,34 @@ export function setImage(config: string, key: ImageKey, image: string): string {
 
 /** A patch for `talosctl patch machineconfig` that sets one image in the form that `config` uses. */
 export function imagePatch(config: string, key: ImageKey, image: string): string {
-  const { kind, path } = locate(parse(config), key);
+  const { kind, path } = locate(new MachineConfig(config), key);
   return JSON.stringify(withValue(kind ? { apiVersion: 'v1alpha1', kind } : {}, path, image));
 }
 
 /** Whether two configs say the same, whatever their comments, their layout and the order of their documents. */
 export function isSameConfig(one: string, other: string): boolean {
-  const meaning = (config: string) =>
-    parse(config)
-      .map(dataOf)
+  const meaning = (config: MachineConfig) =>
+    config.documents
+      .map((document) => config.dataOf(document))
       .filter((data) => data !== null)
       .map(canonical)
       .sort()
       .join('\n');
-  return one === other || meaning(one) === meaning(other);
+  return one === other || meaning(new MachineConfig(one)) === meaning(new MachineConfig(other));
 }
 
-function parse(config: string): Document[] {
-  // The parser's warnings and its pretty errors quote the source, which holds the cluster's keys.
-  return parseAllDocuments(config, { merge: true, prettyErrors: false, logLevel: 'error' });
+function hasInstallSection(config: MachineConfig): boolean {
+  return config.has(HOMES.installer.kind) || isRecord(config.at('machine.install'));
 }
 
 /** Talos rejects a classic section beside its 1.14 document, so the config decides, and never the Talos version. */
-function locate(documents: Document[], key: ImageKey): Place {
+function locate(config: MachineConfig, key: ImageKey): Place {
   const home = HOMES[key];
-  const mappings = documents.filter(({ contents }) => isMap(contents));
-  const own = mappings.find((document) => document.get('kind') === home.kind);
-  if (own) return { kind: home.kind, path: home.path, document: own, data: dataOf(own) };
-  const classic = mappings.find((document) => (document.get('kind') ?? 'v1alpha1') === 'v1alpha1');
-  if (classic) return { kind: undefined, path: home.classic, document: classic, data: dataOf(classic) };
+  const [own] = config.ofKind(home.kind);
+  if (own) return { kind: home.kind, path: home.path, document: own, data: config.dataOf(own) };
+  const [classic] = config.ofKind(CLASSIC);
+  if (classic) return { kind: undefined, path: home.classic, document: classic, data: config.dataOf(classic) };
   throw unreadable(`it has neither a v1alpha1 document nor a ${home.kind}`);
-}
-
-function dataOf(document: Document): unknown {
-  const [error] = document.errors;
-  if (error) throw unreadable(`it is not valid YAML (${error.code} at character ${error.pos[0]})`);
-  try {
-    return document.toJS();
-  } catch {
-    throw unreadable('it has an alias that cannot be resolved');
-  }
-}
-
-function unreadable(cause: string): Trouble {
-  return new Trouble('needs-person', {
-    reason: 'ConfigUnreadable',
-    message: `The machine config cannot be read: ${cause}.`,
-  });
-}
-
-function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
-
-function valueAt(data: unknown, path: readonly string[]): unknown {
-  return path.reduce((parent, key) => (isRecord(parent) ? parent[key] : undefined), data);
 }
 
 function withValue(data: unknown, [key, ...rest]: readonly string[], value: string): unknown {

@@ -1,6 +1,9 @@
 import type { Claim } from './claim.js';
+import type { EtcdView } from './etcd.js';
 import type { Finding } from './finding.js';
 import type { ConfiguredImage, ImageKey } from './machine-config.js';
+import type { Bootloader, KernelArgs } from './node/kernel-args.js';
+import type { Readiness } from './node/readiness.js';
 import type { NodeRef, StaticPod } from './plan.js';
 import type { Arguments } from './preflight/arguments.js';
 import type { Labels } from './selector.js';
@@ -10,16 +13,27 @@ export const STATIC_PODS: readonly StaticPod[] = ['kube-apiserver', 'kube-contro
 /** What a machine has booted, which is what its next installer must carry over. */
 export interface System {
   platform: string;
+  bootloader: Bootloader;
   secureBoot: boolean;
+  kernelArgs: KernelArgs;
   schematic?: string;
   /** The host of the Image Factory that built the schematic. */
   factory?: string;
+  /** The schematic's overlay, which holds the firmware and bootloader of a single-board computer. */
+  overlay?: string;
   extensions: string[];
+  /** Some extension brings kernel modules. */
+  hasKernelModules: boolean;
 }
 
 /** What a node says of itself through the Talos API. */
 export interface ObservedMachine extends System {
   images: Record<ImageKey, ConfiguredImage>;
+  /** `cluster.etcd.image`. Without it, etcd follows the release of Talos. */
+  etcdPin?: string;
+  readiness: Readiness;
+  /** The names of the known risks whose condition it meets. */
+  exposedTo: string[];
   /** Read only for preflight, as are `arguments`. */
   hasPendingConfig?: boolean;
   arguments?: Arguments;
@@ -36,6 +50,8 @@ export interface ObservedNode extends NodeRef {
   kubelet?: string;
   /** The mirror pods. Only control planes have any. */
   pods: Partial<Record<StaticPod, { image: string; ready: boolean }>>;
+  /** Absent for a worker, and for a control plane whose member does not answer. */
+  etcd?: Pick<EtcdView, 'version' | 'storageVersion'>;
   claim?: Claim;
   /** Absent when the node could not be read, and then `unread` says why. */
   machine?: ObservedMachine;

@@ -1,4 +1,5 @@
 import type { Finding } from './finding.js';
+import type { Bootloader } from './node/kernel-args.js';
 
 export type Role = 'controlplane' | 'worker';
 
@@ -47,6 +48,8 @@ export interface KubernetesNode extends NodeRef {
   images: Partial<Record<Component, string>>;
   /** The image that its API server runs before the hop. The remedy for one that fails to start restores it. */
   previous?: string;
+  /** A new scheduler restarts its node's API server, so where skew allows, the two are set in one edit. */
+  withScheduler?: true;
   /** The node could not be read, so its repositories are a guess: it is planned again once it answers. */
   unread?: true;
 }
@@ -66,6 +69,10 @@ export type StageKind = Stage['kind'];
 export interface NodeSummary extends NodeRef {
   talos: string;
   kubelet: string;
+  /** These three are absent where they were not read. */
+  platform?: string;
+  bootloader?: Bootloader;
+  etcd?: string;
 }
 
 export interface Plan {

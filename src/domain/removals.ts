@@ -5,13 +5,22 @@ export interface Removals {
   featureGates: string[];
   admissionPlugins: string[];
   flags: Partial<Record<Component, string[]>>;
+  /** As `group/version`: those that `--runtime-config` may no longer name, even to switch them off. */
+  apiVersions: string[];
   /** As `group/version/resource`. Other versions of these resources live on. */
   apis: string[];
   /** Likewise, but with no successor: their objects become unreadable, and cannot even be deleted. */
   abandonedApis: string[];
 }
 
-const NONE: Removals = { featureGates: [], admissionPlugins: [], flags: {}, apis: [], abandonedApis: [] };
+const NONE: Removals = {
+  featureGates: [],
+  admissionPlugins: [],
+  flags: {},
+  apiVersions: [],
+  apis: [],
+  abandonedApis: [],
+};
 
 function words(text: string): string[] {
   return text.trim().split(/\s+/);
@@ -58,6 +67,7 @@ const REMOVALS: Record<number, Partial<Removals>> = {
         iptables-drop-bit iptables-masquerade-bit keep-terminated-pod-volumes
       `),
     },
+    apiVersions: ['resource.k8s.io/v1alpha2'],
     apis: words(`
       networking.k8s.io/v1alpha1/ipaddresses networking.k8s.io/v1alpha1/servicecidrs
       resource.k8s.io/v1alpha2/podschedulingcontexts resource.k8s.io/v1alpha2/resourceclaimparameters
@@ -73,6 +83,7 @@ const REMOVALS: Record<number, Partial<Removals>> = {
       NodeOutOfServiceVolumeDetach PodHostIPs ServerSideApply ServerSideFieldValidation StableLoadBalancerNodeSet
       ValidatingAdmissionPolicy ZeroLimitedNominalConcurrencyShares
     `),
+    apiVersions: ['coordination.k8s.io/v1alpha1'],
     apis: words(`
       admissionregistration.k8s.io/v1alpha1/validatingadmissionpolicies
       admissionregistration.k8s.io/v1alpha1/validatingadmissionpolicybindings
@@ -101,6 +112,7 @@ const REMOVALS: Record<number, Partial<Removals>> = {
     flags: {
       kubelet: ['cloud-config', 'register-schedulable'],
     },
+    apiVersions: ['networking.k8s.io/v1alpha1'],
     apis: words(`
       admissionregistration.k8s.io/v1beta1/validatingadmissionpolicies
       admissionregistration.k8s.io/v1beta1/validatingadmissionpolicybindings resource.k8s.io/v1alpha3/deviceclasses
@@ -115,6 +127,7 @@ const REMOVALS: Record<number, Partial<Removals>> = {
     flags: {
       kubelet: ['pod-infra-container-image'],
     },
+    apiVersions: ['storagemigration.k8s.io/v1alpha1'],
     apis: words(`
       certificates.k8s.io/v1alpha1/podcertificaterequests storage.k8s.io/v1alpha1/volumeattributesclasses
       storagemigration.k8s.io/v1alpha1/storageversionmigrations
@@ -124,6 +137,7 @@ const REMOVALS: Record<number, Partial<Removals>> = {
     featureGates: words(`
       CSIMigrationPortworx HonorPVReclaimPolicy InTreePluginPortworxUnregister WatchFromStorageWithoutResourceVersion
     `),
+    apiVersions: ['autoscaling/v2beta1', 'autoscaling/v2beta2', 'scheduling.k8s.io/v1alpha1'],
     apis: ['scheduling.k8s.io/v1alpha1/workloads'],
   },
   37: {
@@ -139,6 +153,7 @@ const REMOVALS: Record<number, Partial<Removals>> = {
         storage-driver-password storage-driver-secure storage-driver-table storage-driver-user
       `),
     },
+    apiVersions: ['scheduling.k8s.io/v1alpha2'],
     apis: words(`
       certificates.k8s.io/v1alpha1/clustertrustbundles networking.k8s.io/v1beta1/ipaddresses
       networking.k8s.io/v1beta1/servicecidrs storage.k8s.io/v1beta1/volumeattributesclasses

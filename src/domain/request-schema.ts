@@ -11,6 +11,8 @@ import {
   textLike,
   version,
 } from './request-values.js';
+import { permissionFor } from './risks/matching.js';
+import { RISKS } from './risks/table.js';
 
 const VIA = 'The patch versions to use for minors on the way. Otherwise the newest known.';
 
@@ -23,7 +25,10 @@ export const talosSection = section({
     .optional()
     .describe('An Image Factory schematic. Otherwise each node keeps the one that it runs.'),
   rebootMode: z.enum(['default', 'powercycle']).default('default'),
-  api: z.enum(['auto', 'legacy']).default('auto').describe('`legacy` uses the upgrade call of Talos 1.12 and older.'),
+  api: z
+    .enum(['auto', 'legacy'])
+    .default('auto')
+    .describe('`legacy` always uses the upgrade call of Talos 1.12 and older.'),
   stage: z.boolean().default(false).describe('Legacy API only: no drain by Talos, and one more boot.'),
 });
 
@@ -87,6 +92,15 @@ export const requestSchema = section({
     .prefault({})
     .describe('Kubernetes Jobs to run around the upgrade and around each node.'),
   silences: list(silence, 20).default([]).describe('Alertmanager silences to hold while nodes are worked on.'),
-  allow: list(z.enum(['downgrade', 'quorum-loss']), 10).default([]),
+  allow: list(
+    z.enum([
+      'downgrade',
+      'quorum-loss',
+      ...RISKS.filter(({ stageWhenLeaving }) => !stageWhenLeaving).map(permissionFor),
+    ]),
+    50,
+  )
+    .default([])
+    .describe('What a plan would otherwise refuse.'),
   dryRun: z.boolean().default(false).describe('Plan only.'),
 });

@@ -8,9 +8,19 @@ export function parseVersion(text: string): string | undefined {
   return version === null ? undefined : `v${version}`;
 }
 
-/** Negative when `a` is older than `b`. A pre-release is older than its release. */
+/** The release that a version is, or was built from: `v1.13.5` for the custom build `v1.13.5-k7.2.0`. */
+export function releaseOf(version: string): string {
+  return /^v?\d+\.\d+\.\d+(-(alpha|beta|rc)\.\d+)?/.exec(version)?.[0] ?? version;
+}
+
+/** Negative when `a` is older than `b`. A pre-release is older than its release, and a custom build is as old. */
 export function compareVersions(a: string, b: string): number {
-  return semver.compare(a, b);
+  return semver.compare(releaseOf(a), releaseOf(b));
+}
+
+/** Whether a version is in a range such as `1.13.1 - 1.13.2` or `>=1.14`. A pre-release counts as its release. */
+export function isWithin(version: string, range: string): boolean {
+  return semver.satisfies(version.replace(/-.*/, ''), range);
 }
 
 export function majorOf(version: string): number {
@@ -22,8 +32,12 @@ export function minorOf(version: string): number {
   return semver.minor(version);
 }
 
+export function patchOf(version: string): number {
+  return semver.patch(version);
+}
+
 export function isPrerelease(version: string): boolean {
-  return semver.prerelease(version) !== null;
+  return semver.prerelease(releaseOf(version)) !== null;
 }
 
 export function oldestOf(versions: Iterable<string>): string | undefined {
@@ -36,5 +50,5 @@ export function newestOf(versions: Iterable<string>): string | undefined {
 
 /** Whether a node installs through `LifecycleService`. The version that it runs decides, not the one it is given. */
 export function hasLifecycleApi(runningTalos: string): boolean {
-  return semver.gt(runningTalos, '1.13.0-alpha.2');
+  return compareVersions(runningTalos, 'v1.13.0-alpha.2') > 0;
 }

@@ -30,17 +30,27 @@ export class KubernetesError extends Trouble {
     const resource = path.replace(/\?.*/, '');
     // A validation message quotes the values that it rejects.
     const cause = resource.includes('/secrets') ? status.reason : status.message;
-    super(severityOf(code, status.message), {
-      reason: code === 403 ? 'Forbidden' : 'KubernetesError',
-      message: `Kubernetes answered ${code} to ${method} ${resource}${cause ? `: ${cause}` : '.'}`,
-      remedy: code === 403 ? 'kubectl auth can-i --list' : "kubectl get --raw '/readyz?verbose'",
-    });
+    super(
+      severityOf(code, status.message),
+      code === 409 && status.reason === 'Conflict'
+        ? { reason: 'Conflict', message: `Something else keeps changing ${resource} while Belay writes it.` }
+        : {
+            reason: code === 403 ? 'Forbidden' : 'KubernetesError',
+            message: `Kubernetes answered ${code} to ${method} ${resource}${cause ? `: ${cause}` : '.'}`,
+            remedy: code === 403 ? 'kubectl auth can-i --list' : "kubectl get --raw '/readyz?verbose'",
+          },
+    );
     this.status = status;
   }
 }
 
 export function hasStatus(error: unknown, ...codes: number[]): error is KubernetesError {
   return error instanceof KubernetesError && codes.includes(error.code);
+}
+
+/** The object has changed, or come to exist, since it was read. */
+export function isConflict(error: unknown): boolean {
+  return hasStatus(error, 409);
 }
 
 /** Turns a 404 into undefined. */

@@ -1,14 +1,14 @@
 import { z } from 'zod';
 import { CLAIM_ANNOTATION, type Claim, parseClaim } from '../domain/claim.js';
 import type { Kubernetes } from './client.js';
-import { unlessAbsent } from './errors.js';
+import { isConflict, unlessAbsent } from './errors.js';
 
-const CONTROL_PLANE_LABEL = 'node-role.kubernetes.io/control-plane';
 export const NODES_PATH = '/api/v1/nodes';
+const WRITE_TRIES = 5;
 
 const strings = z.record(z.string(), z.string()).default({});
 
-/** The little that Belay keeps of a Node, so that a thousand of them are cheap to hold. */
+/** The little that Belay keeps of a Node, so that a thousand of them are cheap to hold. Its role is for Talos to say. */
 export const nodeSchema = z
   .object({
     metadata: z.object({
@@ -34,9 +34,10 @@ export const nodeSchema = z
     const first = (type: string) => status.addresses.find((address) => address.type === type)?.address;
     return {
       ...metadata,
-      role: CONTROL_PLANE_LABEL in metadata.labels ? ('controlplane' as const) : ('worker' as const),
       /** Empty when the Node has no IP address. */
       address: first('InternalIP') ?? first('ExternalIP') ?? '',
+      /** Its hostname and every IP address. */
+      addresses: status.addresses.map(({ address }) => address),
       createdAt: creationTimestamp,
       cordoned: spec.unschedulable,
       taints: spec.taints,
@@ -65,13 +66,10 @@ export async function getNode(kubernetes: Kubernetes, name: string): Promise<Clu
 }
 
 /** Every Node, by name, and the resource version from which a watch carries on. */
-export async function listNodes(
-  kubernetes: Kubernetes,
-  labelSelector?: string,
-): Promise<{ nodes: ClusterNode[]; resourceVersion: string }> {
+export async function listNodes(kubernetes: Kubernetes): Promise<{ nodes: ClusterNode[]; resourceVersion: string }> {
   const nodes: ClusterNode[] = [];
   for (let next: string | undefined; ; ) {
-    const query = { labelSelector, limit: '250', continue: next };
+    const query = { limit: '250', continue: next };
     const { items, metadata } = pageSchema.parse(await kubernetes.json('GET', NODES_PATH, { query }));
     nodes.push(...items);
     next = metadata.continue;
@@ -79,23 +77,31 @@ export async function listNodes(
   }
 }
 
-export async function listControlPlanes(kubernetes: Kubernetes): Promise<ClusterNode[]> {
-  return (await listNodes(kubernetes, CONTROL_PLANE_LABEL)).nodes;
-}
-
 /**
- * Writes or removes the claim, and with it the cordon if one is given. It fails with a 409 when the Node has changed
- * since it was read, so of two attempts that race, one wins.
+ * Writes or removes the claim, and with it the cordon if one is given. It fails with a conflict when the claim, the
+ * cordon or the boot has changed since the Node was read, so of two attempts that race, one wins. The kubelet's own
+ * writes, which never stop, are no reason to fail.
  */
 export async function writeClaim(
   kubernetes: Kubernetes,
-  { name, resourceVersion }: ClusterNode,
+  read: ClusterNode,
   claim: Claim | null,
   cordon?: boolean,
 ): Promise<ClusterNode> {
-  const body = {
-    metadata: { resourceVersion, annotations: { [CLAIM_ANNOTATION]: claim && JSON.stringify(claim) } },
-    spec: cordon === undefined ? {} : { unschedulable: cordon || null },
-  };
-  return nodeSchema.parse(await kubernetes.json('PATCH', `${NODES_PATH}/${name}`, { body }));
+  const annotations = { [CLAIM_ANNOTATION]: claim && JSON.stringify(claim) };
+  const spec = cordon === undefined ? {} : { unschedulable: cordon || null };
+  for (let { resourceVersion } = read, tries = 1; ; tries++) {
+    try {
+      const body = { metadata: { resourceVersion, annotations }, spec };
+      return nodeSchema.parse(await kubernetes.json('PATCH', `${NODES_PATH}/${read.name}`, { body }));
+    } catch (error) {
+      const now = isConflict(error) && tries < WRITE_TRIES ? await getNode(kubernetes, read.name) : undefined;
+      if (!now || claimedStateOf(now) !== claimedStateOf(read)) throw error;
+      resourceVersion = now.resourceVersion;
+    }
+  }
+}
+
+function claimedStateOf({ uid, bootId, cordoned, annotations }: ClusterNode): string {
+  return JSON.stringify([uid, bootId, cordoned, annotations[CLAIM_ANNOTATION]]);
 }

@@ -6,9 +6,8 @@ import { MachineStatus, Nodename } from './resources.js';
 export async function readStage(machine: Machine): Promise<Pick<Boot, 'id' | 'stage' | 'ready' | 'unmet'>> {
   // The ID is read first: should the node reboot in between, the old version must not be taken for the new boot's.
   const id = await machine.bootId();
-  const { stage = 'unknown', status } = (await machine.get(MachineStatus, 'machine')) ?? {};
-  const unmet = status?.unmetConditions.map(({ name, reason }) => `${name}: ${reason}`) ?? [];
-  return { id, stage, ready: status?.ready ?? false, unmet };
+  const { stage = 'unknown', ready = false, unmet = [] } = (await machine.get(MachineStatus, 'machine')) ?? {};
+  return { id, stage, ready, unmet };
 }
 
 export async function readBoot(machine: Machine): Promise<Boot> {

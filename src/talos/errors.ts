@@ -1,5 +1,6 @@
 import { status } from '@grpc/grpc-js';
 import { type Finding, type Severity, Trouble } from '../domain/finding.js';
+import { NOTHING_WRITTEN } from '../domain/install-log.js';
 
 export interface Callee {
   /** The Node's name, where it is known. */
@@ -27,7 +28,8 @@ export class TalosError extends Trouble {
 
   /** Whether Talos is known to have turned the call down. After any other failure it may have taken effect. */
   get refused(): boolean {
-    return REFUSALS.has(this.code) || LEGACY_REFUSAL.test(this.details) || this.details === TOO_LATE;
+    const { code, details } = this;
+    return REFUSALS.has(code) || LEGACY_REFUSAL.test(details) || NOTHING_WRITTEN.test(details) || details === TOO_LATE;
   }
 
   /** Whether another endpoint might get an answer. */
@@ -76,8 +78,8 @@ function judge(code: status, details: string, method: string, callee: Callee): [
     return ['needs-person', about('ImageUnavailable', `${who} cannot pull an image: ${details}`)];
   }
   if (method.endsWith('Pull') && code === status.DEADLINE_EXCEEDED) {
-    // Talos keeps retrying a registry that refuses it or cannot be reached, for longer than we wait, and says nothing.
-    const message = `${who} did not finish pulling an image in time. Check its way to the registry, and its credentials.`;
+    // Talos keeps retrying a registry that refuses it or cannot be reached, and says so only in its log.
+    const message = `${who} did not finish pulling an image in the 20 minutes that Talos allows. Its log may say why.`;
     return ['needs-person', about('PullStalled', message, `${talosctl} logs machined`)];
   }
   if (NO_ANSWER.has(code)) {

@@ -1,4 +1,5 @@
 import type { EtcdView } from '../domain/etcd.js';
+import { parseVersion } from '../domain/version.js';
 import { EtcdMemberAlarm_AlarmType } from '../gen/machine/etcd_pb.js';
 import { MachineService } from '../gen/machine/machine_pb.js';
 import type { Machine } from './machine.js';
@@ -19,6 +20,8 @@ export async function readEtcd(machine: Machine): Promise<EtcdView> {
   const service = machine.only(serviceLists).services.find(({ id }) => id === 'etcd');
   return {
     memberId: hex(status?.memberId),
+    version: parseVersion(status?.protocolVersion ?? ''),
+    storageVersion: parseVersion(status?.storageVersion ?? ''),
     leaderId: status?.leader ? hex(status.leader) : undefined,
     appliedIndex: Number(status?.raftAppliedIndex ?? 0),
     learner: status?.isLearner ?? false,
@@ -30,6 +33,15 @@ export async function readEtcd(machine: Machine): Promise<EtcdView> {
       .map(({ alarm }) => EtcdMemberAlarm_AlarmType[alarm]),
     serviceHealthy: service?.state === 'Running' && service.health?.healthy === true,
   };
+}
+
+/** The hostname and the addresses of each member, as far as this control plane knows. It needs no quorum. */
+export async function listEtcdMembers(machine: Machine): Promise<string[][]> {
+  const { members } = machine.only(await machine.read(rpc.etcdMemberList, { queryLocal: true }));
+  return members.map(({ hostname, peerUrls, clientUrls }) => [
+    hostname.toLowerCase(),
+    ...[...peerUrls, ...clientUrls].map((url) => url.replace(/^\w+:\/\/\[?|]?:\d+$/g, '')),
+  ]);
 }
 
 /** The database followed by its SHA-256. The stream can end OK although cut short, so check the hash. */

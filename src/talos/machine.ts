@@ -1,8 +1,8 @@
 import { type DescMessage, fromBinary, type MessageInitShape, type MessageShape } from '@bufbuild/protobuf';
 import { status } from '@grpc/grpc-js';
 import { parseTarGzip } from 'nanotar';
-import { parse } from 'yaml';
 import { Trouble } from '../domain/finding.js';
+import { ContainerDriver } from '../gen/common/common_pb.js';
 import { type Resource, State } from '../gen/cosi/state_pb.js';
 import { ApplyConfigurationRequest_Mode, MachineService } from '../gen/machine/machine_pb.js';
 import { MachineConfigSpecSchema } from '../gen/resource/config_pb.js';
@@ -36,23 +36,35 @@ export class Machine {
     return { version: version?.tag ?? '', platform: platform?.name ?? '' };
   }
 
-  async bootId(): Promise<string> {
-    const id = joinData(await this.read(rpc.read, { path: '/proc/sys/kernel/random/boot_id' }))
+  bootId(): Promise<string> {
+    return this.file('/proc/sys/kernel/random/boot_id');
+  }
+
+  /** The text of a small file that is never empty. */
+  async file(path: string): Promise<string> {
+    const text = joinData(await this.read(rpc.read, { path }))
       .toString()
       .trim();
-    // A stream can end OK although cut short, and an empty ID would pass for a new boot.
-    if (!id) throw this.#noReply();
-    return id;
+    // A stream can end OK although cut short, and an empty boot ID would pass for a new boot.
+    if (!text) throw this.#noReply();
+    return text;
   }
 
   /** The Image Factory schematic that the node runs, if any. */
   async schematic(): Promise<string | undefined> {
-    return (await this.list(Extension)).find(({ spec }) => spec.metadata.name === 'schematic')?.spec.metadata.version;
+    return (await this.list(Extension)).find(({ spec }) => spec.name === 'schematic')?.spec.version;
   }
 
-  /** A system service's log, since this boot at most. */
-  async log(service: string): Promise<string> {
-    return joinData(await this.read(rpc.logs, { namespace: 'system', id: service, tailLines: -1 })).toString();
+  /** A system service's log, since this boot at most. -1 lines is all of it. */
+  async log(service: string, tailLines = -1): Promise<string> {
+    return joinData(await this.read(rpc.logs, { namespace: 'system', id: service, tailLines })).toString();
+  }
+
+  /** The end of a Kubernetes container's log. Its ID is `namespace/pod:container:` and the start of the CRI's ID. */
+  async containerLog(id: string, tailLines: number): Promise<string> {
+    const request = { namespace: 'k8s.io', driver: ContainerDriver.CRI, id, tailLines };
+    const file = joinData(await this.read(rpc.logs, request)).toString();
+    return file.replace(/^\S+ std(out|err) [FP] /gm, '');
   }
 
   /** An administrator's kubeconfig. Control planes only. */
@@ -78,7 +90,6 @@ export class Machine {
   async config(id: 'v1alpha1' | 'persistent'): Promise<{ text: string; version: number } | undefined> {
     const resource = await this.#get('config', 'MachineConfigs.config.talos.dev', id);
     if (!resource?.spec) return undefined;
-    // The YAML spec changed its form in Talos 1.12. The binary one is the same everywhere.
     const { yamlMarshalled } = fromBinary(MachineConfigSpecSchema, resource.spec.protoSpec);
     return { text: Buffer.from(yamlMarshalled).toString(), version: Number(resource.metadata?.version) };
   }
@@ -129,9 +140,9 @@ export class Machine {
 
   #decode<T>(kind: ResourceType<T>, resource: Resource): T {
     try {
-      return kind.spec.parse(parse(resource.spec?.yamlSpec ?? '', { logLevel: 'error' }));
+      return kind.decode(resource.spec?.protoSpec ?? new Uint8Array());
     } catch {
-      // The parsers' own messages quote the text, which may be secret.
+      // A parser's own message may quote what it read, which may be secret.
       const { name, address } = this.callee;
       throw new Trouble('needs-person', {
         reason: 'UnexpectedResource',

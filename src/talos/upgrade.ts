@@ -9,7 +9,8 @@ import type { Machine } from './machine.js';
 
 const rpc = MachineService.method;
 
-const PULL_DEADLINE_MS = 10 * 60_000;
+/** Talos gives a pull 20 minutes. One more lets its own error, which names the cause, arrive. */
+export const PULL_DEADLINE_MS = 21 * 60_000;
 const INSTALL_DEADLINE_MS = 60 * 60_000;
 const PROBE_DEADLINE_MS = 5_000;
 
@@ -25,21 +26,32 @@ export async function pullImage(machine: Machine, image: string, use: 'system' |
   await collect(machine.send(rpc.imagePull, { namespace, reference: image }, options));
 }
 
-/** Talos 1.13+: pulls an installer into the store that `install` reads. */
-export async function pullInstaller(machine: Machine, image: string, signal?: AbortSignal): Promise<void> {
+/**
+ * Talos 1.13+: pulls an installer into the store that `install` reads, and returns its name there. That is not always
+ * the name that was asked for: an image with a digest is stored without its tag.
+ */
+export async function pullInstaller(machine: Machine, image: string, signal?: AbortSignal): Promise<string> {
+  const request = { containerd: INSTALLER_STORE, imageRef: image };
   const options = { deadline: Date.now() + PULL_DEADLINE_MS, signal };
-  await collect(machine.send(ImageService.method.pull, { containerd: INSTALLER_STORE, imageRef: image }, options));
+  let name: string | undefined;
+  for await (const { response } of machine.send(ImageService.method.pull, request, options)) {
+    if (response.case === 'name') name = response.value;
+  }
+  // A stream can end OK although cut short.
+  if (!name) throw new TalosError(status.UNAVAILABLE, 'the reply was empty', 'Pull', machine.callee);
+  return name;
 }
 
 /**
  * Talos 1.13+: writes the other boot slot while workloads keep running. The exit code is absent when the stream
- * ended without one. It takes no signal to cancel it: the installer would go on regardless, unwatched.
+ * ended without one. It takes no signal to cancel it: the installer would go on regardless, unwatched. Its output comes
+ * in pieces that need not be lines.
  */
 export async function install(
   machine: Machine,
   image: string,
   sendBy: number,
-  onOutput: (line: string) => void,
+  onOutput: (piece: string) => void,
 ): Promise<number | undefined> {
   const request = { containerd: INSTALLER_STORE, source: { imageName: image } };
   const options = { sendBy, deadline: Date.now() + INSTALL_DEADLINE_MS };

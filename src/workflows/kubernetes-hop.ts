@@ -41,8 +41,9 @@ export async function rollKubernetes(run: Run, stage: KubernetesStage): Promise<
 
 async function updateControlPlane(run: Run, stage: KubernetesStage, planned: KubernetesNode, component: Component) {
   const node = refOf(planned);
-  const input = { node, component, image: planned.images[component] ?? '' };
-  const { previous } = planned;
+  const { images, previous, withScheduler } = planned;
+  const scheduler = withScheduler && component === 'kube-apiserver' ? images['kube-scheduler'] : undefined;
+  const input = { node, component, image: images[component] ?? '', scheduler };
   const patience = { kind: 'committed', onSkip: 'never' } as const;
 
   // A step that was parked is in flight already, and is seen through like any other.

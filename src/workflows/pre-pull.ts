@@ -6,6 +6,8 @@ import { activities, waitFor } from './waits.js';
 
 /** How many nodes pull at once, and so how far the pulls run ahead of the roll. */
 const AHEAD = 64;
+/** How long the pulls ahead are waited for. Slower ones go on, and are met again at their node's turn. */
+const AHEAD_HOLD_MS = 60_000;
 
 type Step = TalosStep | KubernetesNode;
 
@@ -58,7 +60,8 @@ export class PrePull {
       for (const { name } of steps) this.#tried.add(name);
       const pulls = steps.flatMap(pullOf);
       if (pulls.length === 0) continue;
-      const outcome = await activities('pull ahead').pullImages(this.run.call(), { pulls, ahead: true });
+      const call = { ...this.run.call(), holdMs: AHEAD_HOLD_MS, quietMs: AHEAD_HOLD_MS };
+      const outcome = await activities('pull ahead').pullImages(call, { pulls, ahead: true });
       this.#note(pulls, outcome.kind === 'done' ? outcome.value : []);
     }
   }

@@ -2,6 +2,7 @@ import { status } from '@grpc/grpc-js';
 import { beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { alignInstallImage, applyImages, hasPendingConfig, pinImages } from '../../src/activities/machine-config.js';
 import { readImages } from '../../src/domain/machine-config.js';
+import { MachineConfig } from '../../src/domain/machine-config-documents.js';
 import { type HopBench, startHopBench } from '../support/hop.js';
 import { eventually } from '../support/lab.js';
 
@@ -36,7 +37,7 @@ const trouble = (severity, reason) => ({ severity, finding: { reason } });
 describe('applyImages', () => {
   it('changes one scalar on the node, once, and takes its own apply for no pending config', async () => {
     const before = await bench.lab.machineConfig('plain');
-    const old = readImages(before).installer.image;
+    const old = readImages(new MachineConfig(before)).installer.image;
 
     expect(await apply('plain', { installer: INSTALLER })).toBe(true);
     expect(await apply('plain', { installer: INSTALLER })).toBe(false);
@@ -108,7 +109,7 @@ it('pins the running images of a config that names none, and restarts nothing (V
   const pin = () => pinImages(bench.cluster, machine('cp'), bench.ref('cp'));
   expect([await pin(), await pin()]).toEqual([true, false]);
 
-  expect(readImages(await bench.lab.machineConfig('cp'))).toMatchObject({
+  expect(readImages(new MachineConfig(await bench.lab.machineConfig('cp')))).toMatchObject({
     'kube-apiserver': { image: 'registry.k8s.io/kube-apiserver:v1.34.1' },
     'kube-controller-manager': { image: 'registry.k8s.io/kube-controller-manager:v1.34.1' },
     'kube-scheduler': { image: 'registry.k8s.io/kube-scheduler:v1.34.1' },

@@ -1,8 +1,8 @@
 import { describe, expect, it } from 'vitest';
-import { judgeInstallLog, tailOfInstaller } from '../../src/domain/install-log.js';
+import { endOfLog, judgeInstallLog, tailOfInstaller } from '../../src/domain/install-log.js';
 
 const IMAGE = 'factory.talos.dev/metal-installer/abc:v1.13.9';
-const SENT_AT = Date.parse('2026-03-01T12:00:00Z');
+const SENT = { at: '2026-03-01T12:00:00Z', api: 'lifecycle' } as const;
 const at = (time: string, text: string) => `2026/03/01 ${time}.000000 ${text}`;
 const BOOT = at('08:00:00', 'task loadConfig (1/1): starting');
 const UNSENT = at(
@@ -34,6 +34,18 @@ describe.each([
       'installed',
     ],
     ['has our start and a failure', [BOOT, ours, at('12:00:30', failed)], 'failed'],
+    ...[
+      [`installer image "${IMAGE}" not found in containerd store: not found`, 'not-sent'],
+      ['failed to create lease: context canceled', 'not-sent'],
+      ['failed to create container: context canceled', 'not-sent'],
+      ['failed to create task: context canceled', 'not-sent'],
+      ['failed to start task: context canceled', 'unknown'],
+      ['failed to record installer PID: timeout', 'unknown'],
+    ].map(([error, verdict]) => [
+      `has our start, and a call that ended with ${error}`,
+      [BOOT, ours, UNSENT.replace(/failed to send.*/, error)],
+      verdict,
+    ]),
     ['has our start and no end', [BOOT, ours], 'unknown'],
     ["has an end only in the installer's output", [BOOT, ours, output], 'unknown'],
     ['has no start, and reaches back to the claim', [BOOT], 'not-sent'],
@@ -46,7 +58,19 @@ describe.each([
       'unknown',
     ],
   ])('%s', (_, lines, verdict) => {
-    expect(judgeInstallLog(lines.join('\n'), IMAGE, SENT_AT)).toBe(verdict);
+    const log = lines.join('\n');
+    expect(judgeInstallLog(log, IMAGE, SENT)).toBe(verdict);
+    // With the node's own time noted, the worker's clock may be anywhere.
+    const logTime = endOfLog(at('12:00:00', 'service[cri]: healthy'));
+    for (const time of ['2020-01-01T00:00:00Z', '2030-01-01T00:00:00Z']) {
+      expect(judgeInstallLog(log, IMAGE, { ...SENT, at: time, logTime })).toBe(verdict);
+    }
+  });
+
+  it('knows the image by the name under which the node stored it', () => {
+    const log = [BOOT, at('12:00:01', start('r.example/i@sha256:0f')), at('12:00:30', completed)].join('\n');
+    const sent = { ...SENT, storedAs: 'r.example/i@sha256:0f' };
+    expect(judgeInstallLog(log, 'r.example/i:v1.13.9@sha256:0f', sent)).toBe('installed');
   });
 });
 

@@ -1,5 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { chooseInstaller, EMPTY_SCHEMATIC } from '../../src/domain/installer.js';
+import { chooseInstaller } from '../../src/domain/installer.js';
+import { EMPTY_SCHEMATIC } from '../../src/domain/installer-names.js';
 import type { System } from '../../src/domain/observation.js';
 import { readOverrides } from '../../src/domain/overrides.js';
 
@@ -17,11 +18,15 @@ interface Case extends Partial<System> {
 
 function choose({ configured, request = {}, annotations = {}, to = 'v1.13.9', ...system }: Case) {
   const { overrides } = readOverrides({ name: 'w', annotations });
-  const running = { platform: 'metal', secureBoot: false, extensions: [], ...system };
+  const kernelArgs = { source: 'config', configured: [], inEffect: [] };
+  const running = { platform: 'metal', secureBoot: false, kernelArgs, extensions: [], ...system };
   return chooseInstaller(running, configured && `${configured}:v1.9.0`, { request, overrides }, to);
 }
 
 const custom = { schematic: OWN, extensions: ['zfs'] };
+/** Its command line, and so its platform, comes from the image. */
+const cloudUki = { platform: 'hcloud', kernelArgs: { source: 'image', configured: [], inEffect: [] } };
+const board = { schematic: OWN, overlay: 'rpi_generic' };
 
 describe("a node's installer", () => {
   it.each<[string, Case, string]>([
@@ -62,6 +67,28 @@ describe("a node's installer", () => {
       { configured: STOCK, to: 'v1.14.0' },
       `${FACTORY}/metal-installer/${EMPTY_SCHEMATIC}`,
     ],
+    ['stays the stock one where GRUB keeps the platform', { platform: 'hcloud', configured: STOCK }, STOCK],
+    [
+      'leaves the stock one where it would make the node metal',
+      { ...cloudUki, configured: STOCK },
+      `${FACTORY}/hcloud-installer/${EMPTY_SCHEMATIC}`,
+    ],
+    [
+      "corrects the platform of a private factory's",
+      { ...custom, platform: 'hcloud', configured: `f.example/metal-installer/${OWN}` },
+      `f.example/hcloud-installer/${OWN}`,
+    ],
+    [
+      "adds the platform to a private factory's where it counts",
+      { ...custom, ...cloudUki, configured: `f.example/installer/${OWN}` },
+      `f.example/hcloud-installer/${OWN}`,
+    ],
+    [
+      'may be a private one whose name only looks like a platform',
+      { ...cloudUki, request: { image: 'registry.example/board-installer' } },
+      'registry.example/board-installer',
+    ],
+    ["keeps a board's schematic", { ...board, configured: STOCK }, `${FACTORY}/metal-installer/${OWN}`],
     ['names no platform before 1.10', { ...custom, to: 'v1.9.6' }, `${FACTORY}/installer/${OWN}`],
     [
       'takes a requested schematic',
@@ -109,6 +136,28 @@ describe("a node's installer", () => {
     ],
     ['the stock image for a node with extensions', { ...custom, request: { image: STOCK } }, 'ExtensionsWouldBeLost'],
     ['the stock image for 1.14 (I6)', { request: { image: STOCK }, to: 'v1.14.0' }, 'InstallerNotPublished'],
+    ...[
+      ['for metal on a cloud', { platform: 'hcloud', request: { image: `${FACTORY}/metal-installer/${OWN}` } }],
+      ['for a cloud on metal', { request: { image: `${FACTORY}/digital-ocean-installer/${OWN}` } }],
+      [
+        'for metal by annotation',
+        {
+          platform: 'aws',
+          annotations: { [`${TUPPR}/factory-url`]: `${FACTORY}/metal-installer`, [`${TUPPR}/schematic`]: OWN },
+        },
+      ],
+      ['with no platform, where that means metal', { ...cloudUki, request: { image: `${FACTORY}/installer/${OWN}` } }],
+      ['that is stock, where that means metal', { ...cloudUki, request: { image: STOCK } }],
+      ['that is stock, for a board', { ...board, request: { image: STOCK } }],
+      ['that mirrors the stock one, for a board', { ...board, request: { image: 'm.example/siderolabs/installer' } }],
+      ['of the empty schematic, for a board', { ...board, request: { schematic: EMPTY_SCHEMATIC } }],
+      ['that is stock, for a schematic that may hold an overlay', { schematic: OWN, request: { image: STOCK } }],
+    ].map(([what, state]) => [`an installer ${what}`, state, 'WrongInstallerFlavour']),
+    [
+      'a mirror of the stock image for extensions from no schematic',
+      { extensions: ['zfs'], configured: 'm.example/siderolabs/installer' },
+      'InstallerUnknown',
+    ],
     ['to guess at extensions from no schematic', { extensions: ['zfs'], configured: STOCK }, 'InstallerUnknown'],
     [
       'a private image that may lack the schematic',
@@ -118,6 +167,21 @@ describe("a node's installer", () => {
     ['two schematics', { request: { image: `a.example/talos/${OWN}`, schematic: OTHER } }, 'InstallerUnknown'],
   ])('refuses %s', (_, state, reason) => {
     expect(choose(state)).toMatchObject({ ok: false, reason });
+  });
+
+  it('retags the self-built installer that the config names, with a caution', () => {
+    expect(choose({ extensions: ['iscsi-tools'], configured: 'registry.example/me/board-installer' })).toEqual({
+      ok: true,
+      image: 'registry.example/me/board-installer:v1.13.9',
+      caution: expect.stringContaining('cannot tell whether it holds iscsi-tools'),
+    });
+  });
+
+  it('does not advise the empty schematic that a config names', () => {
+    const { caution } = choose({ ...custom, configured: `${FACTORY}/metal-installer/${EMPTY_SCHEMATIC}` });
+    expect(caution).toBe(
+      `its machine config names the empty schematic, but it runs ${OWN}. Belay keeps that one, and with it zfs`,
+    );
   });
 
   it('keeps the running schematic when the config names another, and says so', () => {

@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { Document, parse } from 'yaml';
 import { IMAGE_KEYS, imagePatch, isSameConfig, readImages, setImage } from '../../src/domain/machine-config.js';
+import { MachineConfig } from '../../src/domain/machine-config-documents.js';
 
 const NEW = 'r.example:5000/kubelet:v1.34.3';
 
@@ -35,7 +36,7 @@ installer:
 
 describe('readImages', () => {
   it('reads each image from its own document if there is one, else from the classic key (V4)', () => {
-    expect(readImages(MULTI_DOCUMENT)).toEqual({
+    expect(readImages(new MachineConfig(MULTI_DOCUMENT))).toEqual({
       'kube-apiserver': { image: undefined, disabled: false },
       'kube-controller-manager': { image: undefined, disabled: false },
       'kube-scheduler': { image: 'r.example/kube-scheduler:v1.33.4', disabled: false },
@@ -52,11 +53,11 @@ describe('readImages', () => {
     ['kube-controller-manager', 'machine: {controlPlane: {controllerManager: {disabled: true}}}', true],
     ['kube-controller-manager', 'machine: {controlPlane: {scheduler: {disabled: true}}}', false],
   ] as const)('tells whether %s is switched off by %s', (key, config, disabled) => {
-    expect(readImages(config)[key].disabled).toBe(disabled);
+    expect(readImages(new MachineConfig(config))[key].disabled).toBe(disabled);
   });
 
   it('takes an empty image for an absent one, as Talos does (V3)', () => {
-    expect(readImages('machine: {kubelet: {image: ""}}').kubelet.image).toBeUndefined();
+    expect(readImages(new MachineConfig('machine: {kubelet: {image: ""}}')).kubelet.image).toBeUndefined();
   });
 });
 
@@ -110,6 +111,11 @@ describe('setImage', () => {
     );
   });
 
+  it.each(['machine:\n  type: worker\n', 'machine:\n  install:\n', 'machine:\n  install: null\n'])(
+    'adds no install section to %j',
+    (config) => expect(setImage(config, 'installer', NEW)).toBe(config),
+  );
+
   it('changes nothing else, however the config is written', () => {
     fc.assert(
       fc.property(configs, fc.constantFrom(...IMAGE_KEYS), images, (config, key, image) => {
@@ -117,7 +123,8 @@ describe('setImage', () => {
 
         const [root, section] = SECTIONS[key];
         const expected = parse(config);
-        expected[root] = { ...expected[root], [section]: { ...expected[root]?.[section], image } };
+        const hasNoPlace = key === 'installer' && !expected[root]?.[section];
+        if (!hasNoPlace) expected[root] = { ...expected[root], [section]: { ...expected[root]?.[section], image } };
         expect(parse(edited)).toEqual(expected);
         expect(removedText(config, edited)).toMatch(/^[^\s#]*$/);
         expect(/(?<!\r)\n/.test(edited) && config.includes('\r\n')).toBe(false);

@@ -4,8 +4,10 @@ import { ghostsAmong, type Observation, type ObservedNode, STATIC_PODS } from '.
 import { isHeld, type Overrides, readOverrides } from '../overrides.js';
 import type { Component, PlanLimits, StaticPod } from '../plan.js';
 import type { Request } from '../request.js';
+import { RISKS } from '../risks/table.js';
 import { matchesSelector } from '../selector.js';
 import { oldestOf } from '../version.js';
+import { type EtcdModel, etcdOf } from './etcd-path.js';
 
 /** Why a node's Talos and kubelet stay as they are. Its control-plane components move all the same. */
 export type Restraint = 'skipped' | 'joined-late' | 'not-selected' | 'held' | 'not-talos';
@@ -17,6 +19,9 @@ export interface Member {
   restraint?: Restraint;
   talos?: string;
   schematic?: string;
+  etcd?: EtcdModel;
+  /** The names of the known risks whose condition it meets, or that the control planes meet for it. */
+  exposedTo: string[];
   parts: Part[];
 }
 
@@ -48,6 +53,9 @@ export function fleetOf(observation: Observation, request: Request, limits: Plan
   const ghosts = ghostsAmong(observation.nodes);
   const nodes = observation.nodes.filter((node) => !ghosts.includes(node));
   const peers = nodes.filter(({ role }) => role === 'controlplane');
+  const shared = RISKS.filter(({ on }) => on === 'cluster')
+    .map(({ name }) => name)
+    .filter((name) => peers.some(({ machine }) => machine?.exposedTo.includes(name)));
 
   const members = nodes.map((node): Member => {
     const restraint = restraintOf(node, request, limits);
@@ -59,7 +67,8 @@ export function fleetOf(observation: Observation, request: Request, limits: Plan
     }
     const schematic = node.machine ? node.machine.schematic : node.annotations['extensions.talos.dev/schematic'];
     const known = parts.filter((part) => typeof part === 'object');
-    return { node, overrides, restraint, talos: node.talos, schematic, parts: known };
+    const exposedTo = [...(node.machine?.exposedTo ?? []), ...shared];
+    return { node, overrides, restraint, talos: node.talos, schematic, etcd: etcdOf(node), exposedTo, parts: known };
   });
   const hasProxy = members.some(({ parts }) => parts.some(({ component }) => component === 'kube-proxy'));
   const proxy = hasProxy && observation.proxyImage ? versionOfImage(observation.proxyImage) : undefined;

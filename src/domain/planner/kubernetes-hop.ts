@@ -61,11 +61,13 @@ export function nextHop(fleet: Fleet, course: Course): (Move & { resumes: boolea
   const changes = fleet.members
     .map((member) => ({ member, parts: movableParts(member).filter(isChanged) }))
     .filter(({ parts }) => parts.length > 0);
+  const isPatch = controlPlaneVersions(fleet, 'kube-apiserver').every((other) => minorOf(other) === minorOf(to));
   const nodes = changes.map(({ member: { node }, parts }): KubernetesNode => {
     const images = Object.fromEntries(parts.map((part) => [part.component, imageAt(to, part, course)]));
     const apiServer = parts.find(({ component }) => component === 'kube-apiserver');
     const previous = apiServer && { previous: runningImage(apiServer) };
-    return { ...refOf(node), images, ...previous, ...(!node.machine && { unread: true }) };
+    const together = isPatch && apiServer && 'kube-scheduler' in images && ({ withScheduler: true } as const);
+    return { ...refOf(node), images, ...previous, ...together, ...(!node.machine && { unread: true }) };
   });
   const movers = changes.map(({ member }) => member);
   return {

@@ -13,6 +13,8 @@ export interface Obstacle extends Finding {
 export interface Move {
   stage: Stage;
   obstacles: Obstacle[];
+  /** Why it is on the path, where that is not plain. */
+  warnings?: Finding[];
   /** Moves the fleet to where the stage leaves it. */
   apply(): void;
 }

@@ -1,3 +1,4 @@
+import { faultsOf } from '../node/readiness.js';
 import type { Observation, ObservedNode } from '../observation.js';
 import type { Role } from '../plan.js';
 
@@ -8,9 +9,9 @@ export function inTurn({ etcdLeader, hostNode }: Observation): (a: ObservedNode,
   const turn = ({ name, claim, ready, machine }: ObservedNode) => {
     if (claim) return 0;
     if (name === hostNode) return 4;
-    if (name === etcdLeader) return 3;
-    // A node that is down uses up the budget until it has been dealt with.
-    return ready && machine ? 2 : 1;
+    // A node that is unwell uses up the budget, or is no cover for others, until it has been dealt with.
+    if (!ready || !machine || faultsOf(machine.readiness).length > 0) return 1;
+    return name === etcdLeader ? 3 : 2;
   };
   return (a, b) => turn(a) - turn(b) || names.compare(a.name, b.name);
 }

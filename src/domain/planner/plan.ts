@@ -1,18 +1,17 @@
-import { kubernetesRange, NEWEST_TALOS_MINOR, newestPatch } from '../compatibility.js';
-import { type Finding, shellWord } from '../finding.js';
-import { chooseInstaller } from '../installer.js';
-import type { Observation } from '../observation.js';
-import { IMAGE_ANNOTATION } from '../overrides.js';
-import type { Plan, PlanLimits, Stage } from '../plan.js';
+import { distinct, type Finding } from '../finding.js';
+import type { Observation, ObservedNode } from '../observation.js';
+import { type NodeSummary, type Plan, type PlanLimits, refOf, type Stage } from '../plan.js';
 import { type Request, targetOf } from '../request.js';
-import { isPrerelease, minorOf } from '../version.js';
 import { type Fleet, fleetOf } from './fleet.js';
+import { addInstallers } from './installers.js';
 import { type Course, courseOf, nextHop } from './kubernetes-hop.js';
 import type { Move, Obstacle } from './move.js';
 import { inTurn } from './order.js';
 import { downgrades, quorumLoss, unreachableTargets } from './refusals.js';
 import { remainderOf } from './remainder.js';
-import { nextTalosMove, wishOf } from './talos-stage.js';
+import { type Exposure, exposuresIn, judgeRisks } from './risks.js';
+import { nextTalosMove } from './talos-stage.js';
+import { untried } from './untried.js';
 
 type Findings = Pick<Plan, 'problems' | 'warnings'>;
 
@@ -35,9 +34,7 @@ export function plan(observation: Observation, request: Request, limits: PlanLim
     cluster: observation.cluster,
     clusterId: observation.clusterId,
     target: targetOf(request),
-    nodes: observation.nodes.map(({ name, role, address, talos = 'unknown', kubelet = 'unknown' }) => {
-      return { name, role, address, talos, kubelet };
-    }),
+    nodes: observation.nodes.map(summaryOf),
     stages,
     leftBehind: remainder.leftBehind,
     problems: distinct(
@@ -57,20 +54,36 @@ export function plan(observation: Observation, request: Request, limits: PlanLim
   };
 }
 
+function summaryOf(node: ObservedNode): NodeSummary {
+  const { talos = 'unknown', kubelet = 'unknown', machine, etcd } = node;
+  const system = machine && { platform: machine.platform, bootloader: machine.bootloader };
+  return { ...refOf(node), talos, kubelet, ...system, ...(etcd?.version && { etcd: etcd.version }) };
+}
+
 const NO_PATH: { stages: Stage[] } & Findings = { stages: [], problems: [], warnings: [] };
 
 /** Talos goes first. A Kubernetes hop comes before it only when it is half done, or when Talos needs it. */
 function walk(fleet: Fleet, request: Request, course: Course | undefined): { stages: Stage[] } & Findings {
   const stages: Stage[] = [];
+  const reasons: Finding[] = [];
+  const atStart = exposuresIn(fleet);
+  const onPath: Exposure[] = [];
   const isOpen = (move: Move | undefined) => move?.obstacles.length === 0;
   for (;;) {
     const talos = nextTalosMove(fleet, request);
     const hop = course && nextHop(fleet, course);
     const hopMayGo = !talos || hop?.resumes || talos.obstacles.some(({ wantsHop }) => wantsHop);
     const move = (hopMayGo ? [hop, talos] : [talos]).find(isOpen);
-    if (!move) return { stages, ...explain(talos, hopMayGo ? hop : undefined) };
+    if (!move) {
+      const end = explain(talos, hopMayGo ? hop : undefined);
+      const risks = judgeRisks(atStart, onPath, request);
+      const warnings = [...end.warnings, ...reasons, ...risks.warnings];
+      return { stages, problems: [...end.problems, ...risks.problems], warnings };
+    }
     stages.push(move.stage);
+    reasons.push(...(move.warnings ?? []));
     move.apply();
+    onPath.push(...exposuresIn(fleet));
   }
 }
 
@@ -88,55 +101,4 @@ function explain(talos: Move | undefined, hop: Move | undefined): Findings {
     message: `The hop to ${what} is left out. ${cause.message}`,
   });
   return { problems, warnings: causes.map(leftOut) };
-}
-
-function addInstallers(stages: Stage[], { members }: Fleet, { talos }: Request): Findings {
-  const findings: Findings = { problems: [], warnings: [] };
-  const byName = new Map(members.map((member) => [member.node.name, member]));
-  for (const step of stages.flatMap((stage) => (stage.kind === 'talos' ? stage.nodes : []))) {
-    const member = byName.get(step.name);
-    const machine = member?.node.machine;
-    if (!talos || !member || !machine) continue;
-    const installer = chooseInstaller(machine, machine.images.installer.image, wishOf(member, talos), step.version);
-    const about = {
-      node: step.name,
-      remedy: `kubectl annotate node ${shellWord(step.name)} ${IMAGE_ANNOTATION}=REPOSITORY`,
-    };
-    if (!installer.ok) {
-      const message = `No installer is safe for ${step.name}: ${installer.cause}.`;
-      findings.problems.push({ reason: installer.reason, message, ...about });
-      continue;
-    }
-    step.image = installer.image;
-    if (installer.schematic) step.schematic = installer.schematic;
-    if (installer.caution) {
-      findings.warnings.push({ reason: 'InstallerInDoubt', message: `${step.name}: ${installer.caution}.`, ...about });
-    }
-  }
-  return findings;
-}
-
-/** Versions that Belay goes to without knowing them. */
-function untried({ kind, to }: Stage, request: Request): Finding[] {
-  const product = kind === 'talos' ? 'Talos' : 'Kubernetes';
-  const minor = minorOf(to);
-  const newest = kind === 'talos' ? NEWEST_TALOS_MINOR : kubernetesRange(NEWEST_TALOS_MINOR).newest;
-  const isGuess = to !== request[kind]?.version && !request[kind]?.via.includes(to) && to === `v1.${minor}.0`;
-  const findings = [
-    minor > newest && {
-      reason: 'UnknownMinor',
-      message: `${product} 1.${minor} is newer than Belay's compatibility table, which is assumed to keep its pattern.`,
-    },
-    isGuess &&
-      !newestPatch(kind, minor) && {
-        reason: 'UnknownPatch',
-        message: `Belay knows no patch of ${product} 1.${minor} and passes through ${to}. Name one in ${kind}.via.`,
-      },
-    isPrerelease(to) && { reason: 'Prerelease', message: `${product} ${to} is a pre-release.` },
-  ];
-  return findings.filter((finding) => finding !== false);
-}
-
-function distinct(...lists: Finding[][]): Finding[] {
-  return [...new Map(lists.flat().map((finding) => [finding.message + finding.node, finding])).values()];
 }

@@ -39,7 +39,7 @@ export function unreachableTargets(fleet: Fleet, { talos, kubernetes }: Request)
 
   const head = headOf(fleet);
   if (!kubernetes) return problems;
-  if (!head) refuse('NoControlPlane', 'No Node is labelled as a control plane.');
+  if (!head) refuse('NoControlPlane', 'No Node is known to be a control plane.');
   else if (isFar(head, kubernetes.version)) {
     refuse('UnsupportedVersion', `There is no path from Kubernetes ${head} to ${kubernetes.version}.`);
   } else if (minorOf(kubernetes.version) < minorOf(head)) {

@@ -1,5 +1,5 @@
 import { newestPatch } from '../compatibility.js';
-import { compareVersions, minorOf, newestOf, oldestOf } from '../version.js';
+import { compareVersions, minorOf, newestOf, oldestOf, patchOf } from '../version.js';
 
 /** Where one product is headed, and the patches that it should pass through. */
 export interface Route {
@@ -9,6 +9,8 @@ export interface Route {
   via: string[];
   /** A version that the cluster runs, or will. Whoever has to cross its minor does so on it. */
   shared?: string;
+  /** How many known risks a version has for whoever takes this route. */
+  risksOn?: (version: string) => number;
 }
 
 /** The next version after `current` on the way to the goal, at most one minor away. */
@@ -27,7 +29,10 @@ export function nextStop(current: string, route: Route): string {
   return (minorOf(goal) - nextMinor) * direction > 0 ? patchFor(nextMinor, route) : goal;
 }
 
-function patchFor(minor: number, { product, shared }: Route): string {
-  if (shared && minorOf(shared) === minor) return shared;
-  return newestPatch(product, minor) ?? `v1.${minor}.0`;
+/** The patch on which to cross a minor: the shared one or else the newest, unless an older one has fewer risks. */
+export function patchFor(minor: number, { product, shared, risksOn = () => 0 }: Route): string {
+  const newest = patchOf(newestPatch(product, minor) ?? `v1.${minor}.0`);
+  const known = Array.from({ length: newest + 1 }, (_, age) => `v1.${minor}.${newest - age}`);
+  const candidates = shared && minorOf(shared) === minor ? [shared, ...known] : known;
+  return candidates.reduce((best, other) => (risksOn(best) > 0 && risksOn(other) < risksOn(best) ? other : best));
 }

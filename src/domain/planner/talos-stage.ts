@@ -1,12 +1,17 @@
 import { kubernetesRange, newestPatch } from '../compatibility.js';
-import { EMPTY_SCHEMATIC, type InstallerWish, wantedSchematic } from '../installer.js';
+import type { Finding } from '../finding.js';
+import { type InstallerWish, wantedSchematic } from '../installer.js';
+import { EMPTY_SCHEMATIC } from '../installer-names.js';
 import type { TalosStep } from '../plan.js';
 import type { Request } from '../request.js';
 import { compareVersions, minorOf, newestOf, oldestOf } from '../version.js';
+import { etcdAfter, etcdObstacles, neededBefore } from './etcd-path.js';
 import { controlPlaneVersions, type Fleet, isSkipped, type Member } from './fleet.js';
 import { LIST_NODES, type Move, type Obstacle } from './move.js';
 import { roleFirst } from './order.js';
-import { nextStop } from './stops.js';
+import { exposuresOn } from './risks.js';
+import { nextStop, patchFor, type Route } from './stops.js';
+import { forEachGroup } from './wording.js';
 
 export type TalosRequest = NonNullable<Request['talos']>;
 
@@ -15,6 +20,8 @@ interface Step {
   version: string;
   /** The `to` of the stage that it belongs in. */
   stage: string;
+  /** The step is there only to bring etcd to this version. */
+  forEtcd?: string;
 }
 
 export function talosGoal({ overrides }: Member, talos: TalosRequest): string {
@@ -55,10 +62,12 @@ export function nextTalosMove(fleet: Fleet, request: Request): Move | undefined 
   const first = request.nodes.order === 'workers-first' ? 'worker' : 'controlplane';
   return {
     stage: { kind: 'talos', to, nodes: roleFirst(first, nodes) },
-    obstacles: obstaclesTo(steps, fleet, talos),
+    obstacles: [...obstaclesTo(steps, fleet, talos), ...etcdObstacles(steps, fleet)],
+    warnings: etcdStops(steps, to),
     apply() {
       for (const { member, version } of steps) {
         member.talos = version;
+        member.etcd &&= etcdAfter(version, member.etcd);
         member.schematic = wantedSchematic(wishOf(member, talos)) ?? member.schematic;
       }
     },
@@ -68,9 +77,28 @@ export function nextTalosMove(fleet: Fleet, request: Request): Move | undefined 
 function stepOf(member: Member, talos: TalosRequest): Step | undefined {
   if (!member.talos || !hasTalosWork(member, talos)) return undefined;
   const goal = talosGoal(member, talos);
-  const version = nextStop(member.talos, { product: 'talos', goal, via: talos.via, shared: talos.version });
+  const risksOn = (version: string) => exposuresOn(version, member).filter(({ isCertain }) => isCertain).length;
+  const route: Route = { product: 'talos', goal, via: talos.via, shared: talos.version, risksOn };
+  const version = nextStop(member.talos, route);
+
+  const forEtcd = neededBefore(version, member.etcd);
+  if (forEtcd && member.etcd) {
+    const stop = patchFor(minorOf(member.talos), { ...route, shared: undefined });
+    const helps = !neededBefore(stop, member.etcd) && !neededBefore(version, etcdAfter(stop, member.etcd));
+    if (helps && compareVersions(stop, member.talos) > 0) return { member, version: stop, stage: stop, forEtcd };
+  }
   const isPinnedNearby = version === goal && minorOf(goal) === minorOf(talos.version);
   return { member, version, stage: isPinnedNearby ? talos.version : version };
+}
+
+function etcdStops(steps: Step[], to: string): Finding[] {
+  return forEachGroup(
+    steps.flatMap(({ member, forEtcd }) => (forEtcd ? [[member.node.name, forEtcd] as const] : [])),
+    (names, needed) => ({
+      reason: 'EtcdStop',
+      message: `The path stops at Talos ${to} for ${names}, because etcd must run ${needed} or later before its next minor.`,
+    }),
+  );
 }
 
 /** Nodes gather on the target, the farthest first. Only then do pinned nodes go on past it. */

@@ -1,9 +1,9 @@
 import type { Finding } from '../finding.js';
 import { type ObservedNode, STATIC_PODS } from '../observation.js';
-import type { Component, Plan, TalosStep } from '../plan.js';
+import type { Component, Plan } from '../plan.js';
 import { someOf } from '../planner/wording.js';
 import type { Request } from '../request.js';
-import { hasLifecycleApi } from '../version.js';
+import { upgradeCalls } from './upgrade-calls.js';
 
 /** What the plan will do that its reader may not expect. */
 export function cautions(nodes: ObservedNode[], plan: Plan, request: Request): Finding[] {
@@ -12,7 +12,7 @@ export function cautions(nodes: ObservedNode[], plan: Plan, request: Request): F
   const upgraded = nodes.filter(({ name }) => rebooting.has(name));
   return [
     ...nodes.flatMap(claimed),
-    ...legacyDrain(steps, nodes, request),
+    ...upgradeCalls(steps, nodes, request),
     ...pinning(upgraded),
     ...pending(nodes, plan),
   ];
@@ -42,24 +42,6 @@ function pending(nodes: ObservedNode[], { stages }: Plan): Finding[] {
       node: name,
       remedy: `talosctl -n ${address} get machineconfig -o yaml`,
     }));
-}
-
-function legacyDrain(steps: TalosStep[], nodes: ObservedNode[], { talos, drain }: Request): Finding[] {
-  const running = new Map(nodes.map(({ name, talos }) => [name, talos]));
-  const isLegacy = steps.some(({ name, version }) => {
-    const from = running.get(name);
-    running.set(name, version);
-    return talos?.api === 'legacy' || (from !== undefined && !hasLifecycleApi(from));
-  });
-  const spared =
-    (nodes.length === 1 && 'Belay does not drain a cluster of one node') ||
-    (!drain.enabled && 'drain.enabled is false') ||
-    (drain.podSelector !== '' && 'drain.podSelector spares some pods');
-  if (!isLegacy || !spared || talos?.stage) return [];
-  const message =
-    `${spared}, but the upgrade call of Talos 1.12 and older drains by itself, and overrides disruption budgets ` +
-    'after 5 minutes. Set talos.stage to upgrade with no drain, at the cost of one more boot.';
-  return [{ reason: 'LegacyDrain', message }];
 }
 
 function pinning(nodes: ObservedNode[]): Finding[] {

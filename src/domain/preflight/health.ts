@@ -1,5 +1,6 @@
 import { type EtcdReading, judgeEtcd } from '../etcd.js';
 import type { Finding } from '../finding.js';
+import { faultsOf } from '../node/readiness.js';
 import { ghostsAmong, type ObservedNode } from '../observation.js';
 import type { Verdict } from '../plan.js';
 
@@ -14,7 +15,7 @@ export function judgeHealth(observed: ObservedNode[], etcd: EtcdReading[]): Verd
   const unread = controlPlanes.flatMap(unreadControlPlane);
   const faults = [...unread, ...judgeEtcd(etcd).filter((fault) => !unread.some(({ node }) => node === fault.node))];
   const workers = nodes.filter(({ role }) => role === 'worker').flatMap(unreadWorker);
-  const warnings = [...workers, ...nodes.flatMap(notReady)];
+  const warnings = [...workers, ...nodes.flatMap(notReady), ...nodes.flatMap(talosNotReady)];
   return controlPlanes.some(({ claim }) => claim)
     ? { warnings: [...faults, ...warnings] }
     : { problems: faults, warnings };
@@ -28,6 +29,7 @@ function unreadControlPlane({ name, unread }: ObservedNode): Finding[] {
 
 function unreadWorker({ name, unread, talos }: ObservedNode): Finding[] {
   if (!unread || !talos) return [];
+  if (unread.reason !== 'Unreachable' && unread.reason !== 'NodeRenamed') return [{ ...unread, node: name }];
   return [{ ...unread, node: name, message: `${unread.message} A run waits for it until it answers or is skipped.` }];
 }
 
@@ -36,4 +38,14 @@ function notReady({ name, ready, unread }: ObservedNode): Finding[] {
   return [
     { reason: 'NodeNotReady', message: `${name} is not Ready.`, node: name, remedy: `kubectl describe node ${name}` },
   ];
+}
+
+/** Never a problem: it may be a short lapse, and if it is not, a new image may be its cure. */
+function talosNotReady({ name, address, machine, ready, claim }: ObservedNode): Finding[] {
+  // A Node that is not Ready has a warning of its own, and a claimed one is in the middle of its upgrade.
+  const faults =
+    machine && !claim ? faultsOf(machine.readiness).filter((fault) => ready || !fault.startsWith('nodeReady')) : [];
+  if (faults.length === 0) return [];
+  const message = `Talos on ${name} is not ready: ${faults.join('; ')}. It can be upgraded all the same.`;
+  return [{ reason: 'TalosNotReady', message, node: name, remedy: `talosctl -n ${address} get machinestatus -o yaml` }];
 }

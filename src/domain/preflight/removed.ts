@@ -5,6 +5,7 @@ import type { Component, KubernetesStage, Plan } from '../plan.js';
 import { removalsIn } from '../removals.js';
 import { minorOf } from '../version.js';
 import type { ComponentArguments } from './arguments.js';
+import { runtimeConfigFaults } from './runtime-config.js';
 
 export interface RemovedApi {
   /** `group/version/resource` */
@@ -13,7 +14,7 @@ export interface RemovedApi {
   abandoned: boolean;
 }
 
-/** Flags, feature gates and admission plugins that would keep a component from starting after one of the hops. */
+/** Flags, feature gates, API versions and admission plugins that would keep a component from starting after one of the hops. */
 export function removedArguments(nodes: ObservedNode[], plan: Plan): Finding[] {
   const byName = new Map(nodes.map((node) => [node.name, node]));
   return hopsOf(plan).flatMap(({ to, nodes: steps }) =>
@@ -21,9 +22,9 @@ export function removedArguments(nodes: ObservedNode[], plan: Plan): Finding[] {
       (byName.get(name)?.machine?.arguments ?? [])
         .filter(({ component }) => images[component] && crosses(byName.get(name), component, to))
         .flatMap((given) =>
-          removedFrom(given, minorOf(to)).map(({ reason, what }) => ({
+          [...removedFrom(given, minorOf(to)), ...runtimeConfigFaults(given, minorOf(to))].map(({ reason, what }) => ({
             reason,
-            message: `${given.component} on ${name} is given ${what}, which is gone in Kubernetes 1.${minorOf(to)}.`,
+            message: `${given.component} on ${name} is given ${what}.`,
             node: name,
             remedy: `talosctl -n ${address} edit machineconfig`,
           })),
@@ -35,10 +36,12 @@ export function removedArguments(nodes: ObservedNode[], plan: Plan): Finding[] {
 function removedFrom({ component, flags, featureGates, admissionPlugins }: ComponentArguments, minor: number) {
   const gone = removalsIn(minor);
   const among = (given: string[], removed: string[] | undefined, reason: string, label: string) =>
-    given.filter((name) => removed?.includes(name)).map((name) => ({ reason, what: label + name }));
+    given
+      .filter((name) => removed?.includes(name))
+      .map((name) => ({ reason, what: `${label}${name}, which is gone in Kubernetes 1.${minor}` }));
   return [
     ...among(flags, gone.flags[component], 'RemovedFlag', 'the flag --'),
-    ...among(featureGates, gone.featureGates, 'RemovedFeatureGate', 'the feature gate '),
+    ...among(Object.keys(featureGates), gone.featureGates, 'RemovedFeatureGate', 'the feature gate '),
     ...among(admissionPlugins, gone.admissionPlugins, 'RemovedAdmissionPlugin', 'the admission plugin '),
   ];
 }

@@ -18,8 +18,13 @@ export function node(name: string, spec: NodeSpec = {}): ObservedNode {
   const official = (component: string) => `registry.k8s.io/${component}:${kubernetes}`;
   const machine = {
     platform: 'metal',
+    bootloader: 'grub',
     secureBoot: false,
+    kernelArgs: { source: 'config', configured: [], inEffect: [] },
     extensions: [],
+    hasKernelModules: false,
+    readiness: { stage: 'running', unmet: [] },
+    exposedTo: [],
     images: {
       'kube-apiserver': on(official('kube-apiserver')),
       'kube-controller-manager': on(official('kube-controller-manager')),

@@ -96,7 +96,15 @@ describe('a Kubernetes hop', () => {
 
   it('lets an old kubelet catch up a minor at a time, after Talos', () => {
     const plan = planFor(cluster({ cp: {}, w: { kubelet: 'v1.31.4' } }), { talos: 'v1.13.9', kubernetes: 'v1.33.4' });
-    expect(path(plan)).toEqual(['talos v1.13.9: cp w', 'kubernetes v1.32.4: w', 'kubernetes v1.33.4: w']);
+    expect(path(plan)).toEqual(['talos v1.13.9: cp w', 'kubernetes v1.32.13: w', 'kubernetes v1.33.4: w']);
     expect(plan.stages[1]).toMatchObject({ manifests: false });
   });
+});
+
+it.each([
+  ['a patch', 'v1.33.6', true],
+  ['a new minor, where the scheduler must not be ahead of any API server', 'v1.34.3', undefined],
+])('decides whether to set the scheduler with the API server in %s', (_, kubernetes, withScheduler) => {
+  const { stages } = planFor(cluster({ cp: {}, w: {} }), { kubernetes });
+  expect(stages[0].nodes.map((node) => node.withScheduler)).toEqual([withScheduler, undefined]);
 });

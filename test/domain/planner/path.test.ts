@@ -21,7 +21,7 @@ describe('the path', () => {
     expect(path(planFor(old, { talos: 'v1.13.9', kubernetes: 'v1.34.3' }))).toEqual([
       'talos v1.12.11: cp w',
       'talos v1.13.9: cp w',
-      'kubernetes v1.33.6: cp w',
+      'kubernetes v1.33.13: cp w',
       'kubernetes v1.34.3: cp w',
     ]);
   });
@@ -57,17 +57,67 @@ describe('the path', () => {
     expect(stages[0].nodes).toMatchObject([{ name: 'w', schematic }]);
   });
 
+  it.each([
+    [{ talos: 'v1.13.9', kubernetes: 'v1.34.9' }, []],
+    [{ talos: 'v1.13.99' }, ['Talos v1.13.99']],
+    [{ talos: 'v1.14.5' }, ['Talos v1.14.5']],
+    [{ kubernetes: 'v1.34.10' }, ['Kubernetes v1.34.10']],
+  ])('says which versions of %j are newer than its tables, and how old those are', (target, named) => {
+    const { warnings } = planFor(cluster(small, { talos: 'v1.13.8' }), target);
+    expect(warnings.filter(({ reason }) => reason === 'NewerThanTables').map(({ message }) => message)).toEqual(
+      named.map((version) => expect.stringMatching(new RegExp(`^${version} is newer .* August 2026`))),
+    );
+  });
+
+  it.each([
+    ['v1.13.5', 'v1.13.5-k7.2.0', []],
+    ['v1.13.5-k7.2.0', 'v1.13.5-k7.1.0', []],
+    ['v1.13.5-12-gabc1234', 'v1.13.5', []],
+    ['v1.13.6', 'v1.13.5-k7.2.0', ['Downgrade']],
+    ['v1.13.0', 'v1.13.0-rc.0', ['Downgrade']],
+  ])('takes a node on %s to a pin of %s with the problems %j', (talos, pin, reasons) => {
+    const annotations = { 'talos-belay/image': `registry.example/me/board:${pin}` };
+    const plan = planFor(cluster({ cp: { annotations } }, { talos }), { talos: 'v1.13.6' });
+    expect(plan.problems.map(({ reason }) => reason)).toEqual(reasons);
+    expect(plan.stages[0].nodes).toMatchObject([{ image: `registry.example/me/board:${pin}` }]);
+  });
+
+  it('shows the old and the new schematic, and what the change replaces', () => {
+    const [old, wanted] = ['a'.repeat(64), 'b'.repeat(64)];
+    const observed = cluster(small, { system: { schematic: old, extensions: ['zfs'] } });
+    expect(planFor(observed, { talos: { version: 'v1.13.9', schematic: wanted } }).warnings).toEqual([
+      {
+        reason: 'SchematicChanges',
+        message: `The schematic of cp, w changes from ${old} to ${wanted}. What the new one holds replaces the extensions zfs.`,
+      },
+    ]);
+    expect(planFor(observed, { talos: { version: 'v1.13.9', schematic: old } }).warnings).toEqual([]);
+  });
+
+  it('refuses to guess at a fact that a node keeps back, and waits for a node that is merely down', () => {
+    const unread = { reason: 'FactUnreadable', message: 'Belay cannot read the platform of w.' };
+    const problemsWith = (w) => planFor(cluster({ cp: {}, w }), { talos: 'v1.13.9' }).problems;
+    expect(problemsWith({ down: true, unread })).toEqual([{ ...unread, node: 'w' }]);
+    expect(problemsWith({ down: true })).toEqual([]);
+  });
+
+  it('takes a control plane that is not ready before those that are, though it leads etcd', () => {
+    const readiness = { stage: 'running', unmet: ['services: kubelet not healthy'] };
+    const observed = { ...cluster({ 'cp-1': {}, 'cp-2': {}, 'cp-3': { system: { readiness } } }), etcdLeader: 'cp-3' };
+    expect(path(planFor(observed, { talos: 'v1.13.9' }))).toEqual(['talos v1.13.9: cp-3 cp-1 cp-2']);
+  });
+
   it('extends the pattern of the table to minors that it does not know, and says so', () => {
     const plan = planFor(cluster(small, { talos: 'v1.13.9', kubernetes: 'v1.36.3' }), {
-      talos: 'v1.15.2',
-      kubernetes: 'v1.38.1',
+      talos: 'v1.16.2',
+      kubernetes: 'v1.39.1',
     });
-    expect(plan.stages.map(({ to }) => to)).toEqual(['v1.14.0', 'v1.15.2', 'v1.37.0', 'v1.38.1']);
-    expect(plan.warnings.map(({ reason }) => reason)).toEqual([
-      'UnknownPatch',
-      'UnknownMinor',
-      'UnknownPatch',
-      'UnknownMinor',
+    expect(plan.stages.map(({ to }) => to)).toEqual(['v1.14.0', 'v1.15.0', 'v1.16.2', 'v1.37.0', 'v1.38.0', 'v1.39.1']);
+    const about = (reason: string) => plan.warnings.filter((warning) => warning.reason === reason);
+    expect(about('UnknownPatch')).toHaveLength(4);
+    expect(about('UnknownMinor')).toMatchObject([
+      { message: expect.stringContaining('Talos 1.16') },
+      { message: expect.stringContaining('Kubernetes 1.39') },
     ]);
   });
 });
@@ -82,7 +132,7 @@ describe('refusals', () => {
 
   it('names the Kubernetes version to ask for when Talos needs one', () => {
     const { problems } = planFor(cluster(small, { talos: 'v1.11.6', kubernetes: 'v1.29.7' }), { talos: 'v1.13.9' });
-    expect(problems).toMatchObject([{ message: expect.stringContaining('Ask for kubernetes v1.31.4') }]);
+    expect(problems).toMatchObject([{ message: expect.stringContaining('Ask for kubernetes v1.31.14') }]);
   });
 
   it.each([{ talos: 'v1.12.6' }, { kubernetes: 'v1.34.1' }])('downgrades to %j only when allowed', (target) => {
@@ -96,7 +146,7 @@ describe('refusals', () => {
     [{ talos: 'v1.8.4' }, 'UnsupportedVersion'],
     [{ talos: 'v1.139.0' }, 'UnsupportedVersion'],
   ])('refuses %j whatever is allowed', (target, reason) => {
-    expect(planFor(current, { ...target, allow: ['downgrade'] }).problems).toMatchObject([{ reason }]);
+    expect(planFor(current, { ...target, allow: ['downgrade'] }).problems[0]).toMatchObject({ reason });
   });
 
   it('counts a node that is being installed as at its new version', () => {
@@ -181,7 +231,7 @@ describe('nodes that stay behind', () => {
   it('leaves out a hop that a skipped node could not follow', () => {
     const observed = cluster({ cp: {}, w: { talos: 'v1.11.6' } });
     const plan = planFor(observed, { talos: 'v1.13.9', kubernetes: 'v1.35.4' }, { skipped: ['w'] });
-    expect(path(plan)).toEqual(['talos v1.13.9: cp', 'kubernetes v1.34.3: cp']);
+    expect(path(plan)).toEqual(['talos v1.13.9: cp', 'kubernetes v1.34.9: cp']);
     expect(plan).toMatchObject({ problems: [], leftBehind: ['cp', 'w'] });
     expect(plan.warnings[0]).toMatchObject({ reason: 'HopLeftOut', node: 'w' });
   });

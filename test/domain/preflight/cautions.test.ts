@@ -24,6 +24,28 @@ describe('cautions', () => {
     expect(reasons(observed, input)).toEqual(isWarned ? ['LegacyDrain'] : []);
   });
 
+  it.each([
+    [
+      'v1.13.5',
+      { kernelArgs: { source: 'config', configured: ['iommu'], inEffect: [] } },
+      'LegacyUpgrade',
+      /cp, w .*\(iommu\)/,
+    ],
+    ['v1.9.2', {}, 'StagedUpgrade', /cp, w, .*never finishes its own drain/],
+  ])('says why it changes the call from %s', (running, system, reason, why) => {
+    const observed = cluster({ cp: {}, w: {} }, { talos: running, kubernetes: 'v1.32.4', system });
+    const plan = planFor(observed, { talos });
+    expect(plan.problems).toEqual([]);
+    expect(cautions(observed.nodes, plan, request({ talos }))).toEqual([
+      { reason, message: expect.stringMatching(why) },
+    ]);
+  });
+
+  it("warns of Talos' own drain where kernel arguments need the legacy call", () => {
+    const system = { kernelArgs: { source: 'config', configured: ['iommu'], inEffect: ['iommu'] } };
+    expect(reasons(cluster({ cp: { talos: 'v1.13.5', system } }))).toEqual(['LegacyUpgrade', 'LegacyDrain']);
+  });
+
   it('announces that absent images will be pinned (V3)', () => {
     const observed = cluster({ cp: {}, w: {} });
     observed.nodes[1].machine.images.kubelet.image = undefined;

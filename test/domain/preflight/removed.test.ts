@@ -1,4 +1,5 @@
 import { describe, expect, it } from 'vitest';
+import { MachineConfig } from '../../../src/domain/machine-config-documents.js';
 import { readArguments } from '../../../src/domain/preflight/arguments.js';
 import {
   deprecatedCalls,
@@ -9,7 +10,10 @@ import {
 import { cluster, planFor } from '../planner/cluster.js';
 
 function problemsOf(config: string, kubernetes = 'v1.34.3') {
-  const observed = cluster({ cp: { system: { arguments: readArguments(config) } } }, { kubernetes: 'v1.32.4' });
+  const observed = cluster(
+    { cp: { system: { arguments: readArguments(new MachineConfig(config)) } } },
+    { kubernetes: 'v1.32.4' },
+  );
   return removedArguments(observed.nodes, planFor(observed, { kubernetes }));
 }
 
@@ -48,9 +52,40 @@ describe('what a later minor removes', () => {
     expect(problemsOf(config, target)).toEqual([]);
   });
 
+  const apiServer = (gates: string, runtimeConfig: string) =>
+    JSON.stringify({
+      cluster: { apiServer: { extraArgs: { 'feature-gates': gates, 'runtime-config': runtimeConfig } } },
+    });
+  const POLICY = 'MutatingAdmissionPolicy=true';
+  const ALPHA = 'admissionregistration.k8s.io/v1alpha1=true';
+  const BETA = 'admissionregistration.k8s.io/v1beta1';
+
+  it.each([
+    [POLICY, ALPHA, 'ApiVersionNotEnabled', `Kubernetes 1.34 never turns ready unless it has ${BETA}=true`],
+    [POLICY, 'api/alpha=true', 'ApiVersionNotEnabled', BETA],
+    [POLICY, `api/all=true,${BETA}=false`, 'ApiVersionNotEnabled', BETA],
+    ['CoordinatedLeaderElection=true', 'api/alpha', 'ApiVersionNotEnabled', 'coordination.k8s.io/v1beta1=true'],
+    ['', 'networking.k8s.io/v1alpha1=false', 'RemovedApiVersion', 'networking.k8s.io/v1alpha1 in --runtime-config'],
+    ['', 'networking.k8s.io/v1alpha1/ipaddresses', 'RemovedApiVersion', 'gone in Kubernetes 1.34'],
+  ])('refuses the gates %j with the runtime-config %j', (gates, runtimeConfig, reason, text) => {
+    expect(problemsOf(apiServer(gates, runtimeConfig))[0]).toMatchObject({
+      reason,
+      message: expect.stringContaining(text),
+    });
+  });
+
+  it.each([
+    [POLICY, `${ALPHA}, ${BETA}=true`],
+    [POLICY, 'api/all=true'],
+    ['MutatingAdmissionPolicy=false', ALPHA],
+    ['DynamicResourceAllocation=true', 'resource.k8s.io/v1beta1'],
+  ])('accepts the gates %j with the runtime-config %j', (gates, runtimeConfig) => {
+    expect(problemsOf(apiServer(gates, runtimeConfig))).toEqual([]);
+  });
+
   it('keeps no value of any flag', () => {
     const config = 'cluster: { apiServer: { extraArgs: { oidc-client-secret: hunter2 } } }';
-    expect(JSON.stringify(readArguments(config))).not.toContain('hunter2');
+    expect(JSON.stringify(readArguments(new MachineConfig(config)))).not.toContain('hunter2');
   });
 
   it('finds a bootstrap manifest that uses a removed API', () => {

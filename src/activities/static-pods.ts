@@ -1,71 +1,91 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import { Trouble } from '../domain/finding.js';
-import { versionOfImage } from '../domain/image-reference.js';
 import { readImages } from '../domain/machine-config.js';
+import { MachineConfig } from '../domain/machine-config-documents.js';
 import type { StaticPod as Component, NodeRef } from '../domain/plan.js';
-import { parseVersion } from '../domain/version.js';
 import type { Kubernetes } from '../kubernetes/client.js';
 import { KubernetesError, unlessAbsent } from '../kubernetes/errors.js';
-import { KubeletSpec, Service, StaticPod } from '../talos/resources.js';
+import type { Machine } from '../talos/machine.js';
+import { Service, StaticPod } from '../talos/resources.js';
 import type { Cluster } from './clusters.js';
+import { crashOf } from './crashes.js';
 import { activeConfig } from './machine-config.js';
 import { requireNode } from './node.js';
 
-// Each check says what is still unmet, or nothing. None remembers an earlier look, so any attempt can take over.
+/** Why a component is not up. */
+export interface Unmet {
+  cause: string;
+  /** It has crashed too often for waiting to help. */
+  isCrashLoop?: boolean;
+}
 
-const CONFIG_VERSION = 'talos.dev/config-version';
 const READYZ = { method: 'GET', path: '/readyz', timeoutMs: 2_000 };
 /** Longer than an API server lives that starts and then gives up, as it does without etcd. */
 const STEADY_SECONDS = 30;
 
-export async function unmetByKubelet(cluster: Cluster, node: NodeRef, image: string): Promise<string | undefined> {
-  // The Node comes first: it is the last to change, so most looks end after this one call.
-  const { kubelet, ready } = await requireNode(cluster, node.name);
-  if (parseVersion(kubelet) !== versionOfImage(image)) return `its Node still reports ${kubelet}`;
-  if (!ready) return 'its Node is not Ready';
-
-  const machine = cluster.machine(node);
-  const [spec, service] = await Promise.all([machine.get(KubeletSpec, 'kubelet'), machine.get(Service, 'kubelet')]);
-  if (spec?.image !== image) return 'Talos has not taken up the new image';
-  if (!service?.running) return 'its service is not running';
-  return service.healthy ? undefined : 'its service is not healthy';
-}
-
-/** Without `wanted`, whichever image Talos has rendered will do. */
+/**
+ * What keeps a static pod from running as Talos has rendered it. Without `wanted`, whichever image that is will do.
+ * It remembers no earlier look, so any attempt can take over.
+ */
 export async function unmetByStaticPod(
   cluster: Cluster,
   node: NodeRef,
   component: Component,
   wanted?: string,
-): Promise<string | undefined> {
-  const { kubernetes } = cluster;
+): Promise<Unmet | undefined> {
   const machine = cluster.machine(node);
   const rendered = await machine.get(StaticPod, component);
-  if (!rendered && readImages((await activeConfig(machine)).text)[component].disabled) return undefined;
+  if (!rendered && (await isDisabled(machine, component))) return undefined;
   const image = rendered?.spec.containers[0]?.image;
-  if (!rendered || !image || image !== (wanted ?? image)) {
-    return "Talos has not written the new static pod, which it does only while the node's etcd is healthy";
-  }
+  if (!rendered || !image || image !== (wanted ?? image)) return { cause: await whyUnwritten(machine) };
 
+  const cause = await unmetInCluster(cluster, node, component, image, rendered.metadata.annotations);
+  return cause === undefined ? undefined : ((await crashOf(machine, node, component, image)) ?? { cause });
+}
+
+async function isDisabled(machine: Machine, component: Component): Promise<boolean> {
+  return readImages(new MachineConfig((await activeConfig(machine)).text))[component].disabled;
+}
+
+async function whyUnwritten(machine: Machine): Promise<string> {
+  const etcd = await machine.get(Service, 'etcd');
+  return etcd?.healthy
+    ? 'Talos has not yet written its static pod'
+    : "Talos writes no static pod while the node's etcd is not healthy";
+}
+
+async function unmetInCluster(
+  cluster: Cluster,
+  node: NodeRef,
+  component: Component,
+  image: string,
+  annotations: Record<string, string>,
+): Promise<string | undefined> {
+  const { kubernetes } = cluster;
   try {
     const name = `${component}-${node.name}`;
     const pod = await unlessAbsent(kubernetes.core.readNamespacedPod({ namespace: 'kube-system', name }));
     if (!pod) return await requireNode(cluster, node.name).then(() => 'it has no mirror pod');
-    const unmet = unmetByPod(pod, image, rendered.metadata.annotations[CONFIG_VERSION]);
+    const unmet = unmetByPod(pod, image, annotations);
     return unmet ?? (component === 'kube-apiserver' ? await unmetByApiServer(kubernetes, node, pod) : undefined);
   } catch (error) {
-    // The API server that does not answer may be this very one, and then the step's own remedy is the one to show.
-    const isOutage = error instanceof Trouble && error.severity === 'transient';
-    if (isOutage && component === 'kube-apiserver') return 'the Kubernetes API does not answer';
+    // The API server that does not answer may be one that this very step restarts, and then it is part of the step.
+    if (error instanceof Trouble && error.severity === 'transient') return 'the Kubernetes API does not answer yet';
     throw error;
   }
 }
 
-/** The old mirror pod stays Ready until it is replaced, so Ready counts only on the pod that Talos rendered. */
-function unmetByPod(pod: V1Pod, image: string, configVersion: string | undefined): string | undefined {
+/**
+ * The old mirror pod stays Ready until it is replaced, so Ready counts only on the pod that Talos rendered. Talos has a
+ * pod replaced by changing one of its own annotations, and which one depends on the cause.
+ */
+function unmetByPod(pod: V1Pod, image: string, rendered: Record<string, string>): string | undefined {
   const { annotations, deletionTimestamp } = pod.metadata ?? {};
-  const isRendered = pod.spec?.containers[0]?.image === image && annotations?.[CONFIG_VERSION] === configVersion;
-  if (!isRendered || deletionTimestamp) return 'its pod has not been replaced';
+  const isCurrent = Object.entries(rendered).every(
+    ([key, value]) => !key.startsWith('talos.dev/') || (annotations?.[key] ?? '') === value,
+  );
+  if (pod.spec?.containers[0]?.image !== image || !isCurrent || deletionTimestamp)
+    return 'its pod has not been replaced';
   const { running, waiting } = pod.status?.containerStatuses?.[0]?.state ?? {};
   if (!running) return `its container is not running${waiting?.reason ? ` (${waiting.reason})` : ''}`;
   return readyCondition(pod)?.status === 'True' ? undefined : 'its pod is not Ready';

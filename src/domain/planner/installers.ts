@@ -1,0 +1,64 @@
+import { type Finding, shellWord } from '../finding.js';
+import { chooseInstaller } from '../installer.js';
+import { EMPTY_SCHEMATIC } from '../installer-names.js';
+import type { ObservedNode, System } from '../observation.js';
+import { IMAGE_ANNOTATION } from '../overrides.js';
+import type { Stage, Verdict } from '../plan.js';
+import type { Request } from '../request.js';
+import type { Fleet } from './fleet.js';
+import { wishOf } from './talos-stage.js';
+import { forEachGroup } from './wording.js';
+
+/** Gives each Talos step its installer. */
+export function addInstallers(stages: Stage[], { members }: Fleet, { talos }: Request): Required<Verdict> {
+  const problems: Finding[] = [];
+  const warnings: Finding[] = [];
+  const changes = new Map<string, string>();
+  const byName = new Map(members.map((member) => [member.node.name, member]));
+  for (const step of stages.flatMap((stage) => (stage.kind === 'talos' ? stage.nodes : []))) {
+    const member = byName.get(step.name);
+    if (!talos || !member) continue;
+    const { name, address, machine } = member.node;
+    if (!machine) {
+      problems.push(...unreadable(member.node));
+      continue;
+    }
+    const installer = chooseInstaller(machine, machine.images.installer.image, wishOf(member, talos), step.version);
+    if (!installer.ok) {
+      const message = `No installer is safe for ${name}: ${installer.cause}.`;
+      const remedy = `kubectl annotate node ${shellWord(name)} ${IMAGE_ANNOTATION}=REPOSITORY`;
+      problems.push({ reason: installer.reason, message, node: name, remedy });
+      continue;
+    }
+    step.image = installer.image;
+    if (installer.schematic) step.schematic = installer.schematic;
+    if (installer.caution) {
+      const remedy = `talosctl -n ${address} get extensions`;
+      warnings.push({ reason: 'InstallerInDoubt', message: `${name}: ${installer.caution}.`, node: name, remedy });
+    }
+    const change = installer.schematic && schematicChange(machine, installer.schematic);
+    if (change) changes.set(name, change);
+  }
+  const changed = forEachGroup(changes, (names, change) => ({
+    reason: 'SchematicChanges',
+    message: `The schematic of ${names} changes ${change}`,
+  }));
+  return { problems, warnings: [...changed, ...warnings] };
+}
+
+/** A run can wait for a node that is down. One that answers, and yet keeps a fact back, would never be planned. */
+function unreadable({ name, unread }: ObservedNode): Finding[] {
+  return unread && !['Unreachable', 'NodeRenamed'].includes(unread.reason) ? [{ ...unread, node: name }] : [];
+}
+
+function schematicChange({ schematic, extensions, overlay, kernelArgs }: System, next: string): string | undefined {
+  if (next === (schematic ?? (extensions.length === 0 ? EMPTY_SCHEMATIC : undefined))) return undefined;
+  const baked = kernelArgs.source === 'image' ? kernelArgs.inEffect : [];
+  const replaced = [
+    extensions.length > 0 && `the extensions ${extensions.join(', ')}`,
+    overlay && `the overlay ${overlay}`,
+    baked.length > 0 && `the kernel arguments ${baked.join(', ')}`,
+  ].filter(Boolean);
+  const change = `from ${schematic ?? 'none'} to ${next}${next === EMPTY_SCHEMATIC ? ', which is empty' : ''}.`;
+  return replaced.length > 0 ? `${change} What the new one holds replaces ${replaced.join(', and ')}.` : change;
+}

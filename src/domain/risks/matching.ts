@@ -1,0 +1,30 @@
+import type { Role } from '../plan.js';
+import { isWithin } from '../version.js';
+import { RISKS, type Risk, type Traits } from './table.js';
+
+/** How a request accepts a risk. */
+export function permissionFor({ name }: Risk): `risk/${string}` {
+  return `risk/${name}`;
+}
+
+/** The names of the risks whose condition a machine meets. They are kept in place of its config. */
+export function exposuresOf(role: Role, traits: Traits): string[] {
+  return RISKS.filter(({ on, when }) => (on === 'each-node' || role === 'controlplane') && when?.(traits)).map(
+    ({ name }) => name,
+  );
+}
+
+/** The risks of running these versions, for a machine that is exposed to them. */
+export function risksOfRunning(talos: string, kubernetes: string | undefined): Risk[] {
+  return RISKS.filter(
+    (risk) =>
+      !risk.stageWhenLeaving &&
+      isWithin(talos, risk.talos) &&
+      (!risk.kubernetes || !kubernetes || isWithin(kubernetes, risk.kubernetes)),
+  );
+}
+
+/** The risk for which an upgrade from this release is staged, if there is one. */
+export function stagingRisk(running: string): Risk | undefined {
+  return RISKS.find(({ stageWhenLeaving, talos }) => stageWhenLeaving && isWithin(running, talos));
+}

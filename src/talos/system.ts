@@ -1,0 +1,58 @@
+import { parse } from 'yaml';
+import { Trouble } from '../domain/finding.js';
+import { type MachineConfig, textOf, valueAt } from '../domain/machine-config-documents.js';
+import { configuredArgs, kernelArgsOf } from '../domain/node/kernel-args.js';
+import type { System } from '../domain/observation.js';
+import type { Role } from '../domain/plan.js';
+import type { Machine } from './machine.js';
+import { Extension, MachineType, SecurityState } from './resources.js';
+
+/** Talos lists these among the extensions, though they are only notes on the image. */
+const NOT_EXTENSIONS = new Set(['schematic', 'modules.dep', 'embedded-config']);
+
+export function readRole(machine: Machine): Promise<Role> {
+  return fact(machine, 'role', machine.get(MachineType, 'machine-type'));
+}
+
+/** What a machine has booted. `platform` is from `Machine.identify`. */
+export async function readSystem(machine: Machine, platform: string, config: MachineConfig): Promise<System> {
+  const [statuses, security, commandLine] = await Promise.all([
+    fact(machine, 'extensions', machine.list(Extension)),
+    fact(machine, 'bootloader and Secure Boot state', machine.get(SecurityState, 'securitystate')),
+    configuredArgs(config).length > 0 ? fact(machine, 'kernel arguments', machine.file('/proc/cmdline')) : '',
+    fact(machine, 'platform', Promise.resolve(platform || undefined)),
+  ]);
+  const extensions = statuses.map(({ spec }) => spec);
+  const schematic = extensions.find(({ name }) => name === 'schematic');
+  // Talos 1.9 does not say whether it booted a UKI, and does so only for Secure Boot.
+  const bootloader = security.bootedWithUki || security.secureBoot ? 'sd-boot' : 'grub';
+  return {
+    platform,
+    bootloader,
+    secureBoot: security.secureBoot,
+    kernelArgs: kernelArgsOf(config, bootloader, commandLine),
+    schematic: schematic?.version,
+    factory: /\(https?:\/\/([^/)]+)[^)]*\)$/.exec(schematic?.author ?? '')?.[1],
+    overlay: overlayIn(schematic?.extraInfo ?? ''),
+    extensions: extensions.map(({ name }) => name).filter((name) => !NOT_EXTENSIONS.has(name)),
+    hasKernelModules: extensions.some(({ name }) => name === 'modules.dep'),
+  };
+}
+
+/** The Image Factory leaves a copy of the schematic in its extension. */
+function overlayIn(schematic: string): string | undefined {
+  return textOf(valueAt(parse(schematic, { logLevel: 'silent' }), ['overlay', 'name']));
+}
+
+/** A guess at any of these facts could cost a node its network or its boot, so a failure names the one that is missing. */
+export async function fact<T>(machine: Machine, name: string, read: Promise<T | undefined>): Promise<T> {
+  const { name: node, address } = machine.callee;
+  const lead = `Belay cannot read the ${name} of ${node}.`;
+  const value = await read.catch((error: unknown) => {
+    if (!(error instanceof Trouble)) throw error;
+    throw new Trouble(error.severity, { ...error.finding, message: `${lead} ${error.message}` });
+  });
+  if (value !== undefined) return value;
+  const message = `${lead} Talos answers, but does not say.`;
+  throw new Trouble('transient', { reason: 'FactUnreadable', message, node, remedy: `talosctl -n ${address} dmesg` });
+}

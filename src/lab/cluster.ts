@@ -1,4 +1,4 @@
-import { writeFile } from 'node:fs/promises';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { inBackground } from './changes.js';
 import { Processes } from './host/processes.js';
@@ -94,16 +94,18 @@ export class Cluster {
     return machine && this.machines.get(machine.name) === machine ? machine : undefined;
   }
 
-  async writeState(name: string, content: string): Promise<string> {
+  /** Writes at once, so that nothing lands in the directory after the lab has closed. */
+  writeState(name: string, content: string): string {
+    this.signal.throwIfAborted();
     const path = join(this.stateDir, name);
-    await writeFile(path, content, { mode: 0o600 });
+    writeFileSync(path, content, { mode: 0o600 });
     return path;
   }
 
   /** Starts the lab's one controller manager and scheduler, and its watches, once there is an API server. */
   async startControllers(): Promise<void> {
     const config = await this.secrets.kubeconfig(this.balancer.internalUrl, 'controllers');
-    const kubeconfig = await this.writeState('controllers.kubeconfig', config);
+    const kubeconfig = this.writeState('controllers.kubeconfig', config);
     await this.balancer.backend(this.signal);
     const common = { kubeconfig, ...CONTROLLER_FLAGS };
     this.processes.start('kube-controller-manager', this.programs['kube-controller-manager'], {

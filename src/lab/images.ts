@@ -34,9 +34,18 @@ export function tagOf(reference: string): string {
   return split(reference).tag;
 }
 
+/** The name under which containerd stores an image: with a registry, and with a digest or a tag but never both. */
+export function normalised(reference: string): string {
+  const { repository, tag } = split(reference);
+  const hasRegistry = /^([^/]*[.:][^/]*|localhost)\//.test(repository);
+  const name = hasRegistry ? repository : `docker.io/${repository.includes('/') ? '' : 'library/'}${repository}`;
+  return name + (/@.*/.exec(reference)?.[0] ?? `:${tag || 'latest'}`);
+}
+
 export function pinned(reference: string): string {
-  const digest = /@(.*)/.exec(reference)?.[1] ?? `sha256:${createHash('sha256').update(reference).digest('hex')}`;
-  return `${split(reference).repository}@${digest}`;
+  const name = normalised(reference);
+  if (name.includes('@')) return name;
+  return `${split(name).repository}@sha256:${createHash('sha256').update(name).digest('hex')}`;
 }
 
 /** The lab's registries hold every image that is tagged with a version, apart from those known to be absent. */

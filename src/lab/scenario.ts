@@ -68,6 +68,7 @@ const nodeGroup = z
     configFormat: z.enum(['classic', 'documents']).optional(),
     configPatch: mapping.default({}),
     configDocuments: z.array(mapping).default([]),
+    pullTime: duration.optional(),
     fault: fault.optional(),
   })
   .refine(({ secureBoot, bootloader }) => !secureBoot || bootloader !== 'grub', {
@@ -81,6 +82,7 @@ const scenarioFile = z.strictObject({
   timing: z
     .strictObject({
       pull: duration.prefault('0s'),
+      installerStart: duration.prefault('0s'),
       install: duration.prefault('1s'),
       reboot: duration.prefault('2s'),
       kubelet: duration.prefault('500ms'),

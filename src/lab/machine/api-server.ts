@@ -22,7 +22,7 @@ async function spawn({ cluster, name, address, etcd }: Machine, { version, extra
   const minor = minorOf(version) <= 33 ? 33 : 34;
   const hosts = [address, cluster.balancer.address, '127.0.0.1', 'localhost', 'kubernetes', 'kubernetes.default'];
   const serving = await secrets.kubernetes.issue({ name: 'kube-apiserver', hosts });
-  const accountKey = await cluster.writeState(`${name}.accounts.key`, secrets.serviceAccountKey);
+  const accountKey = cluster.writeState(`${name}.accounts.key`, secrets.serviceAccountKey);
   // A stand-in for another minor would not know that minor's gates.
   const honoured = Object.entries(extraArgs).filter(
     ([flag]) => minor === minorOf(version) && HONOURED_ARGS.includes(flag),
@@ -33,9 +33,9 @@ async function spawn({ cluster, name, address, etcd }: Machine, { version, extra
     'bind-address': address,
     'advertise-address': address,
     'secure-port': API_PORT,
-    'tls-cert-file': await cluster.writeState(`${name}.crt`, serving.crt),
-    'tls-private-key-file': await cluster.writeState(`${name}.key`, serving.key),
-    'client-ca-file': await cluster.writeState(`${name}.ca.crt`, secrets.kubernetes.pair.crt),
+    'tls-cert-file': cluster.writeState(`${name}.crt`, serving.crt),
+    'tls-private-key-file': cluster.writeState(`${name}.key`, serving.key),
+    'client-ca-file': cluster.writeState(`${name}.ca.crt`, secrets.kubernetes.pair.crt),
     'service-account-key-file': accountKey,
     'service-account-signing-key-file': accountKey,
     'service-account-issuer': cluster.balancer.url,

@@ -61,15 +61,19 @@ const install = z.strictObject({
   grubUseUKICmdline: z.boolean().nullish(),
 });
 
+const authority = z.object({ key: z.string().nullish() });
+
 const classicSchema = z.strictObject({
-  ...unread('debug persist'),
+  debug: z.unknown().optional(),
+  persist: z.boolean().nullish(),
   version: z.literal('v1alpha1'),
   machine: z.strictObject({
-    ...unread(`token ca acceptedCAs certSANs pods network disks files env time sysctls sysfs registries
+    ...unread(`token acceptedCAs certSANs pods network disks files env time sysctls sysfs registries
       systemDiskEncryption udev logging kernel seccompProfiles baseRuntimeSpecOverrides`),
     type: z.enum(['init', 'controlplane', 'worker']),
     kubelet: section.nullish(),
     install: install.nullish(),
+    ca: authority.nullish(),
     features: mapping.nullish(),
     controlPlane: z.object({ controllerManager: section.optional(), scheduler: section.optional() }).nullish(),
     nodeLabels: strings,
@@ -77,9 +81,11 @@ const classicSchema = z.strictObject({
     nodeTaints: z.unknown().optional(),
   }),
   cluster: z.strictObject({
-    ...unread(`id secret controlPlane clusterName network token aescbcEncryptionSecret secretboxEncryptionSecret ca
+    ...unread(`id secret clusterName network token aescbcEncryptionSecret secretboxEncryptionSecret
       acceptedCAs aggregatorCA serviceAccount discovery externalCloudProvider extraManifests extraManifestHeaders
       adminKubeconfig allowSchedulingOnMasters`),
+    ca: authority.nullish(),
+    controlPlane: z.object({ endpoint: z.string().nullish() }).nullish(),
     apiServer: section.nullish(),
     controllerManager: section.nullish(),
     scheduler: section.nullish(),
@@ -128,6 +134,7 @@ function taint([key, setting]: [string, string]): NodeSettings['taints'][number]
 /** A machine config: the bytes as they were submitted, and what the lab reads in them. */
 export class MachineConfig {
   readonly classic: z.infer<typeof classicSchema>;
+  readonly #nodeDocument: z.infer<typeof nodeDocument> | undefined;
   readonly #documents: z.infer<typeof documentSchema>[];
 
   constructor(readonly text: string) {
@@ -140,6 +147,8 @@ export class MachineConfig {
     if (!classic) throw new InvalidConfig("the applied machine configuration doesn't contain v1alpha1 config");
     if (second) throw new InvalidConfig('duplicate v1alpha1.Config');
     this.classic = parsed(classicSchema, classic);
+    const node = this.#documents.find(({ kind }) => kind === 'KubeNodeConfig');
+    this.#nodeDocument = node && parsed(nodeDocument, node);
   }
 
   get extraKernelArgs(): string[] {
@@ -180,9 +189,8 @@ export class MachineConfig {
 
   /** The classic config implies a control plane's label and taint. A `KubeNodeConfig` has only what it lists. */
   get node(): NodeSettings {
-    const document = this.#documents.find(({ kind }) => kind === 'KubeNodeConfig');
-    if (document) {
-      const { labels, annotations, taints } = parsed(nodeDocument, document);
+    if (this.#nodeDocument) {
+      const { labels, annotations, taints } = this.#nodeDocument;
       return { labels: labels ?? {}, annotations: annotations ?? {}, taints: Object.entries(taints ?? {}).map(taint) };
     }
     const { machine, cluster } = this.classic;
@@ -198,7 +206,6 @@ export class MachineConfig {
   checkLoadsOn(talos: string): void {
     const unknown = this.#documents.find(({ kind = '' }) => KINDS_SINCE_1_14.includes(kind));
     if (unknown && !atLeast(talos, '1.14.0')) throw new InvalidConfig(`"${unknown.kind}" "v1alpha1": not registered`);
-    if (this.has('KubeNodeConfig')) this.#checkNodeDocument();
     for (const component of COMPONENTS) {
       const own = this.#ownDocument(component);
       if (!own) continue;
@@ -230,22 +237,6 @@ export class MachineConfig {
       return [NEEDS_REBOOT.map((key) => keys[key]), FEATURES_NEEDING_REBOOT.map((key) => machine.features?.[key])];
     };
     return !isDeepStrictEqual(fixedAtBoot(this), fixedAtBoot(active));
-  }
-
-  #checkNodeDocument(): void {
-    parsed(
-      nodeDocument,
-      this.#documents.find(({ kind }) => kind === 'KubeNodeConfig'),
-    );
-    const { machine, cluster } = this.classic;
-    const superseded = {
-      '.cluster.allowSchedulingOnControlPlanes': cluster.allowSchedulingOnControlPlanes,
-      '.machine.nodeLabels': machine.nodeLabels,
-      '.machine.nodeAnnotations': machine.nodeAnnotations,
-      '.machine.nodeTaints': machine.nodeTaints,
-    };
-    const [clash] = Object.entries(superseded).find(([, value]) => value !== undefined && value !== null) ?? [];
-    if (clash) throw new InvalidConfig(`${clash} is already set in v1alpha1 config`);
   }
 
   #ownDocument(component: Component) {

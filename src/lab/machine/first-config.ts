@@ -6,6 +6,7 @@ import { atLeast } from '../releases.js';
 import { LabInputError, type NodeSpec } from '../scenario.js';
 import { CLUSTER_NAME } from '../secrets.js';
 import { COMPONENTS, InvalidConfig, MachineConfig, PLACES, stockImage } from './config.js';
+import { checkConfig } from './validation.js';
 
 const STYLE = { indent: 4, lineWidth: 0 };
 const mapping = z.record(z.string(), z.unknown());
@@ -129,6 +130,7 @@ function edited(text: string, node: NodeSpec, installer: string, kubernetes: str
   const given = new Set(node.configDocuments.map(({ kind }) => kind));
   if (given.has('KubeNodeConfig')) classic.deleteIn(['cluster', 'allowSchedulingOnControlPlanes']);
   if (Object.keys(node.labels).length > 0) merge(classic, { machine: { nodeLabels: node.labels } });
+  if (given.has('UnattendedInstallConfig')) classic.deleteIn(['machine', 'install']);
   const own = format === 'documents' ? splitOff(classic, installer, kubernetes) : [];
   merge(classic, node.configPatch);
   const others = [...own.filter((document) => !given.has(mapping.parse(document).kind)), ...node.configDocuments];
@@ -141,10 +143,10 @@ export function firstConfig(node: NodeSpec, installer: string, cluster: Cluster)
   const text = edited(classicDocument(node, installer, cluster), node, installer, cluster.scenario.kubernetes);
   try {
     const config = new MachineConfig(text);
-    config.checkLoadsOn(node.talos);
+    checkConfig(config, node.talos);
     return config;
   } catch (error) {
     if (!(error instanceof InvalidConfig)) throw error;
-    throw new LabInputError(`the machine config of ${node.name} is not valid: ${error.message}`);
+    throw new LabInputError(`the machine config of ${node.name} is not valid: ${error.message.trim()}`);
   }
 }

@@ -1,5 +1,5 @@
 import { sleep } from '../changes.js';
-import { isPublished, pinned } from '../images.js';
+import { isPublished, normalised, pinned } from '../images.js';
 import type { Machine } from './machine.js';
 
 /**
@@ -15,25 +15,26 @@ export class ImageStore {
 
   constructor(private readonly machine: Machine) {}
 
-  /** The reference under which an image was pulled, given that or its pinned name. */
+  /** The reference under which an image was pulled, given a name that the store knows it by. */
   find(store: Store, name: string): string | undefined {
     return this.#contents(store)?.get(`${store} ${name}`);
   }
 
   preload(store: Store, reference: string): void {
-    for (const name of [reference, pinned(reference)]) this.#contents(store)?.set(`${store} ${name}`, reference);
+    for (const name of [normalised(reference), pinned(reference)])
+      this.#contents(store)?.set(`${store} ${name}`, reference);
   }
 
   async pull(store: Store, reference: string, signal: AbortSignal): Promise<void> {
     signal.throwIfAborted();
-    if (this.find(store, reference)) return;
+    if (this.find(store, normalised(reference))) return;
     const { timing, missingImages } = this.machine.cluster.scenario;
     if (!isPublished(reference, missingImages)) {
       this.machine.record('pull-failed', reference);
       throw new PullFailed(`failed to resolve reference "${reference}": ${reference}: not found`);
     }
     this.machine.record('pull-started', reference);
-    await sleep(timing.pull, signal);
+    await sleep(this.machine.spec.pullTime ?? timing.pull, signal);
     this.preload(store, reference);
     this.machine.record('pulled', reference);
   }

@@ -42,7 +42,9 @@ export class Sequencer {
       const exitCode = await install(machine, image, {
         api: 'legacy',
         signal,
-        output: (line) => boot.journal.print(line),
+        output: (text) => {
+          for (const line of text.match(/.+/g) ?? []) boot.journal.print(line);
+        },
       });
       if (exitCode !== 0) throw new Error(`task "upgrade" failed: exit code ${exitCode}`);
     };

@@ -7,6 +7,7 @@ import { configMethods } from './apply-configuration.js';
 import { containerMethods } from './containers.js';
 import { etcdMethods } from './etcd-methods.js';
 import { inspectionMethods } from './inspection-methods.js';
+import { lifecycleMethods } from './lifecycle-methods.js';
 import { type Method, RpcError } from './method.js';
 import { route } from './router.js';
 import { stateMethods } from './state-methods.js';
@@ -18,6 +19,7 @@ const METHODS = [
   ...inspectionMethods,
   ...containerMethods,
   ...upgradeMethods,
+  ...lifecycleMethods,
   ...configMethods,
   ...etcdMethods,
   ...stateMethods,

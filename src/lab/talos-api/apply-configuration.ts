@@ -4,6 +4,7 @@ import { MachineService, ApplyConfigurationRequest_Mode as Mode } from '../../ge
 import { inBackground, scope, sleep } from '../changes.js';
 import type { Boot } from '../machine/boot.js';
 import { InvalidConfig, MachineConfig } from '../machine/config.js';
+import { checkConfig } from '../machine/validation.js';
 import { ADMINS, RpcError, unary } from './method.js';
 
 const DEFAULT_TRIAL_MS = 60_000;
@@ -18,7 +19,7 @@ const DETAILS: Record<Exclude<Mode, Mode.AUTO>, string> = {
 function validated(data: Uint8Array, boot: Boot): MachineConfig {
   try {
     const config = new MachineConfig(Buffer.from(data).toString());
-    config.checkLoadsOn(boot.system.talos);
+    checkConfig(config, boot.system.talos);
     if (boot.runs('1.11.0')) config.checkImagesFor(boot.system.talos);
     return config;
   } catch (error) {

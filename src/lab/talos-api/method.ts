@@ -8,7 +8,8 @@ import {
   type MessageShape,
   toBinary,
 } from '@bufbuild/protobuf';
-import type { status } from '@grpc/grpc-js';
+import { status } from '@grpc/grpc-js';
+import { isAbort, messageOf } from '../changes.js';
 import type { Boot } from '../machine/boot.js';
 import type { Machine } from '../machine/machine.js';
 import type { TalosRole } from '../secrets.js';
@@ -25,6 +26,18 @@ export class RpcError extends Error {
   ) {
     super(message);
   }
+}
+
+/** A status code as Go spells it. */
+export function codeName(code: status): string {
+  if (code === status.CANCELLED) return 'Canceled';
+  return status[code].toLowerCase().replace(/(?:^|_)(.)/g, (_, initial: string) => initial.toUpperCase());
+}
+
+/** An error as Go prints it. */
+export function goError(error: unknown): string {
+  if (error instanceof RpcError) return `rpc error: code = ${codeName(error.code)} desc = ${error.message}`;
+  return isAbort(error) ? 'context canceled' : messageOf(error);
 }
 
 export interface Call {

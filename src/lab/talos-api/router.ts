@@ -6,7 +6,8 @@ import { aborted, messageOf, scope } from '../changes.js';
 import type { Boot } from '../machine/boot.js';
 import type { Machine } from '../machine/machine.js';
 import type { Hook, TalosCall } from './interceptors.js';
-import { type Method, RpcError } from './method.js';
+import { codeName, type Method, RpcError } from './method.js';
+import { withRequestLog } from './request-log.js';
 
 type Send = (reply: Uint8Array) => void;
 
@@ -40,15 +41,15 @@ async function consult(hooks: (Hook | undefined)[], call: TalosCall): Promise<vo
 }
 
 async function execute({ method, request, roles }: Incoming, boot: Boot, signal: AbortSignal, send: Send) {
-  const { parent, name } = method.desc;
+  const { parent } = method.desc;
   if (method.since && !boot.runs(method.since)) {
     throw new RpcError(status.UNIMPLEMENTED, `unknown service ${parent.typeName}`);
   }
   if (!method.roles.some((role) => roles.includes(role)))
     throw new RpcError(status.PERMISSION_DENIED, 'not authorized');
-  const log = `machined/authz/authorizer authorized ([${method.roles.join(' ')}] includes [${roles.join(' ')}])`;
-  if (name !== 'Logs') boot.journal.raw(log);
-  await method.serve(request, { machine: boot.machine, boot, roles, signal }, send);
+  await withRequestLog(boot, method, roles, () =>
+    method.serve(request, { machine: boot.machine, boot, roles, signal }, send),
+  );
 }
 
 async function intercepted(incoming: Incoming, boot: Boot, signal: AbortSignal, send: Send): Promise<void> {
@@ -118,8 +119,10 @@ async function fanOut(incoming: Incoming, hostname: string): Promise<void> {
     });
   } catch (error) {
     const [code, message] = [error instanceof RpcError ? error.code : status.UNKNOWN, messageOf(error)];
-    const name = status[code].toLowerCase().replace(/(?:^|_)(.)/g, (_, initial: string) => initial.toUpperCase());
-    label(new Uint8Array(), { error: `rpc error: code = ${name} desc = ${message}`, status: { code, message } });
+    label(new Uint8Array(), {
+      error: `rpc error: code = ${codeName(code)} desc = ${message}`,
+      status: { code, message },
+    });
   }
 }
 

@@ -11,7 +11,8 @@ import type { Cluster, Clusters } from './clusters.js';
 import { requireLock } from './lock.js';
 import { activeConfig, applyImages, patchCommand } from './machine-config.js';
 import { noticingRemoval, requireNode } from './node.js';
-import { type Unmet, unmetByStaticPod } from './static-pods.js';
+import { complaintsOf, type Unmet } from './static-pod-logs.js';
+import { unmetByStaticPod } from './static-pods.js';
 
 export interface ComponentStep {
   node: NodeRef;
@@ -56,6 +57,10 @@ export function componentActivities(clusters: Clusters) {
         const unmet = await unmetBy(cluster, step);
         if (unmet === undefined) return done();
         memory.remedy ??= await remedyFor(cluster, step);
+        // A healthy start logs errors too, so they are shown only once it is overdue.
+        if (call.late && unmet.component !== 'kubelet' && unmet.isCrashLoop === undefined) {
+          unmet.cause += await complaintsOf(cluster.machine(step.node), unmet.component);
+        }
         const finding = notReady(step, unmet, memory.remedy);
         return unmet.isCrashLoop ? blockedUntilFixed(finding) : waiting(finding);
       }),
@@ -88,7 +93,7 @@ async function requireStillSet(cluster: Cluster, { node, component, image }: Com
 }
 
 /** What is not up, which need not be the step's own component. */
-type Laggard = Unmet & { component: Component };
+type Laggard = Unmet & { component: StaticPod | 'kubelet' };
 
 async function unmetBy(cluster: Cluster, step: ComponentStep): Promise<Laggard | undefined> {
   const { node, component, image, scheduler } = step;

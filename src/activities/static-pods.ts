@@ -8,16 +8,9 @@ import { KubernetesError, unlessAbsent } from '../kubernetes/errors.js';
 import type { Machine } from '../talos/machine.js';
 import { Service, StaticPod } from '../talos/resources.js';
 import type { Cluster } from './clusters.js';
-import { crashOf } from './crashes.js';
 import { activeConfig } from './machine-config.js';
 import { requireNode } from './node.js';
-
-/** Why a component is not up. */
-export interface Unmet {
-  cause: string;
-  /** It has crashed too often for waiting to help. */
-  isCrashLoop?: boolean;
-}
+import { crashOf, type Unmet } from './static-pod-logs.js';
 
 const READYZ = { method: 'GET', path: '/readyz', timeoutMs: 2_000 };
 /** Longer than an API server lives that starts and then gives up, as it does without etcd. */
@@ -40,7 +33,7 @@ export async function unmetByStaticPod(
   if (!rendered || !image || image !== (wanted ?? image)) return { cause: await whyUnwritten(machine) };
 
   const cause = await unmetInCluster(cluster, node, component, image, rendered.metadata.annotations);
-  return cause === undefined ? undefined : ((await crashOf(machine, node, component, image)) ?? { cause });
+  return cause === undefined ? undefined : ((await crashOf(machine, component, image)) ?? { cause });
 }
 
 async function isDisabled(machine: Machine, component: Component): Promise<boolean> {

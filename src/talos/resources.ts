@@ -111,7 +111,15 @@ const containerState = z
 
 const podStatus = z.object({
   containerStatuses: z
-    .array(z.object({ image: z.string(), restartCount: z.number(), state: containerState, lastState: containerState }))
+    .array(
+      z.object({
+        image: z.string(),
+        containerID: z.string().optional(),
+        restartCount: z.number(),
+        state: containerState,
+        lastState: containerState,
+      }),
+    )
     .default([]),
 });
 

@@ -11,6 +11,7 @@ let bench: HopBench;
 beforeAll(async () => {
   bench = await startHopBench({
     nodes: nodes(1, 3),
+    timing: { crashBackoff: '1s' },
     missingImages: [`registry.k8s.io/kube-apiserver:${BROKEN}`, `ghcr.io/siderolabs/kubelet:${BROKEN}`],
   });
 });
@@ -100,6 +101,72 @@ it.each(['kube-controller-manager', 'kube-scheduler'])('waits for the new pod of
   expect(await bench.act('updateComponent', input)).toEqual(DONE);
   const pod = await bench.lab.get('--namespace=kube-system', `pod/${component}-cp-1`);
   expect(pod.status.containerStatuses).toMatchObject([{ image: input.image, ready: true }]);
+});
+
+describe('a new scheduler', () => {
+  const apiServer = () => bench.lab.get('--namespace=kube-system', 'pod/kube-apiserver-cp-1');
+  const starts = () =>
+    bench.lab
+      .report()
+      .timeline.filter(({ event, detail }) => event === 'component-started' && detail?.includes('kube-apiserver'))
+      .length;
+
+  it('restarts the API server, which is part of its step and no trouble', async () => {
+    const old = (await apiServer()).metadata.annotations['talos.dev/config-file-version'];
+    const input = step('cp-1', 'kube-scheduler', 'v1.34.2');
+    const seen = [];
+    await eventually(
+      'the step',
+      async () => seen.push(await bench.act('updateComponent', input, ONCE)) && seen.at(-1).kind === 'done',
+    );
+
+    const { metadata, status } = await apiServer();
+    expect(metadata.annotations['talos.dev/config-file-version']).not.toBe(old);
+    expect(status.containerStatuses).toMatchObject([{ ready: true }]);
+    expect(new Set(seen.flatMap(({ findings = [] }) => findings.map(({ reason }) => reason)))).toEqual(
+      new Set(['ComponentNotReady']),
+    );
+  });
+
+  it('is set with the API server in one edit, and one restart', async () => {
+    const [sent, started] = [applies(), starts()];
+    const scheduler = step('cp-1', 'kube-scheduler', 'v1.34.4');
+    const both = { ...step('cp-1', 'kube-apiserver', 'v1.34.4'), scheduler: scheduler.image };
+    expect(await bench.act('updateComponent', both)).toEqual(DONE);
+    expect(await bench.act('updateComponent', scheduler, ONCE)).toEqual(DONE);
+    expect([applies() - sent, starts() - started]).toEqual([1, 1]);
+  });
+});
+
+it('does not blame a healthy etcd for a static pod that Talos has yet to write', async () => {
+  const input = { ...step('cp-1', 'kube-controller-manager', 'v1.34.5'), applied: true };
+  await bench.act('applyComponent', input);
+  const when = ({ request }) => request.type.startsWith('StaticPods.');
+  onTestFinished(bench.lab.intercept({ method: 'State/Get', when, before: () => ({ code: 5, message: 'not found' }) }));
+  const { findings } = await bench.act('updateComponent', input, ONCE);
+  expect(findings[0].message).toMatch(/: Talos has not yet written its static pod\.$/);
+});
+
+describe('a component that crashes', () => {
+  it('is named with its log at once, and waited for if it then stays up', async () => {
+    bench.lab.crashAtNextStart('cp-1', 'kube-apiserver', 'no route to etcd');
+    const input = step('cp-1', 'kube-apiserver');
+    expect(await untilUnmet(input, 'it has crashed')).toMatchObject(unmet('no route to etcd'));
+    expect(await bench.act('updateComponent', input)).toEqual(DONE);
+  });
+
+  it('blocks long before the timeout if it keeps on, and is looked at again', async () => {
+    const mend = bench.lab.crashLoop('cp-1', 'kube-controller-manager', 'unknown flag: --gone');
+    onTestFinished(mend);
+    const input = step('cp-1', 'kube-controller-manager');
+    expect(await bench.act('updateComponent', input)).toMatchObject({
+      ...unmet('unknown flag: --gone'),
+      kind: 'blocked',
+      recheck: true,
+    });
+    mend();
+    await expect.poll(() => bench.act('updateComponent', input, ONCE)).toEqual(DONE);
+  });
 });
 
 it('only sets the image of kube-proxy, whose DaemonSet waits for the manifest sync', async () => {

@@ -51,6 +51,19 @@ const inline = (...objects) =>
     [{ name: 'own', contents: objects.map((o) => JSON.stringify(o)).join('\n---\n') }],
   );
 
+it('syncs text that YAML would not give back as it was', async () => {
+  const data = { checksum: '12e45678', script: '  indented\nnot indented\n', octal: '0o17', empty: '' };
+  await inline({ ...configMap('awkward', data), metadata: { name: 'awkward', namespace: 'default' } });
+  onTestFinished(async () => {
+    await inline();
+    await sync({ prune: true });
+  });
+  await expect.poll(sync).toMatchObject({ kind: 'done' });
+  await bench.lab.kubectl('patch', 'configmap/awkward', '--patch={"data":{"checksum":"x","script":"x"}}');
+  expect(await sync()).toMatchObject({ kind: 'done' });
+  expect((await bench.lab.get('configmap/awkward')).data).toEqual(data);
+});
+
 /** Creates an object as an earlier manifest would have, then makes `desired` its manifest until the test ends. */
 async function drift(live, desired) {
   await bench.lab.apply(live);

@@ -3,28 +3,41 @@ import type { ComponentArguments, Switches } from './arguments.js';
 
 /**
  * Feature gates with which an API server never turns ready, unless `--runtime-config` enables the API that they watch.
- * Each row is a resource and the version that it has in each minor. Other minors need nothing.
+ * Each row has the version that it needs in each minor. 1.30 to 1.34 are from real binaries, and the rest from source.
  */
-const NEEDED_BY: Record<string, { group: string; resource: string; versions: Partial<Record<number, string>> }> = {
+const NEEDED_BY: Record<string, { group: string; resources: string[]; versions: Partial<Record<number, string>> }> = {
   MutatingAdmissionPolicy: {
     group: 'admissionregistration.k8s.io',
-    resource: 'mutatingadmissionpolicies',
+    resources: ['mutatingadmissionpolicies', 'mutatingadmissionpolicybindings'],
     versions: { 32: 'v1alpha1', 33: 'v1alpha1', 34: 'v1beta1', 35: 'v1beta1' },
   },
   MultiCIDRServiceAllocator: {
     group: 'networking.k8s.io',
-    resource: 'servicecidrs',
+    resources: ['servicecidrs', 'ipaddresses'],
     versions: { 30: 'v1alpha1', 31: 'v1beta1', 32: 'v1beta1' },
   },
   DynamicResourceAllocation: {
     group: 'resource.k8s.io',
-    resource: 'resourceslices',
+    resources: ['resourceslices'],
     versions: { 30: 'v1alpha2', 31: 'v1alpha3', 32: 'v1beta1', 33: 'v1beta1' },
   },
   CoordinatedLeaderElection: {
     group: 'coordination.k8s.io',
-    resource: 'leasecandidates',
-    versions: { 31: 'v1alpha1', 32: 'v1alpha2', 33: 'v1beta1', 34: 'v1beta1', 35: 'v1beta1', 36: 'v1beta1' },
+    resources: ['leasecandidates'],
+    versions: {
+      31: 'v1alpha1',
+      32: 'v1alpha2',
+      33: 'v1beta1',
+      34: 'v1beta1',
+      35: 'v1beta1',
+      36: 'v1beta1',
+      37: 'v1beta1',
+    },
+  },
+  PodCertificateRequest: {
+    group: 'certificates.k8s.io',
+    resources: ['podcertificaterequests'],
+    versions: { 34: 'v1alpha1', 35: 'v1beta1', 36: 'v1beta1' },
   },
 };
 
@@ -37,9 +50,11 @@ export function runtimeConfigFaults({ component, featureGates, runtimeConfig }: 
       reason: 'RemovedApiVersion',
       what: `${key} in --runtime-config, which is gone in Kubernetes 1.${minor}`,
     }));
-  const lacking = Object.entries(NEEDED_BY).flatMap(([gate, { group, resource, versions }]) => {
+  const lacking = Object.entries(NEEDED_BY).flatMap(([gate, { group, resources, versions }]) => {
     const version = versions[minor];
-    if (!featureGates[gate] || !version || isServed(runtimeConfig, group, version, resource)) return [];
+    // Each of these gates is as mature as its API.
+    const isOn = version && (featureGates[gate] ?? featureGates[version.includes('alpha') ? 'AllAlpha' : 'AllBeta']);
+    if (!isOn || resources.every((resource) => isServed(runtimeConfig, group, version, resource))) return [];
     const needed = `${group}/${version}=true in --runtime-config`;
     const what = `the feature gate ${gate}, with which Kubernetes 1.${minor} never turns ready unless it has ${needed}`;
     return [{ reason: 'ApiVersionNotEnabled', what }];

@@ -15,6 +15,19 @@ function containerState({ state }: Running, isReady: boolean): ContainerState {
   return state === 'crashed' ? { kind: 'waiting', reason: 'CrashLoopBackOff' } : { kind: 'running', isReady };
 }
 
+/** What the kubelet reports of a static pod, to the API and to Talos alike. */
+export function staticPodStatus(boot: Boot, name: StaticPodName, running: Running, uid = '') {
+  const { restarts, containers, spec } = running;
+  const pod = {
+    state: containerState(running, boot.components.isPodReady(name)),
+    restarts,
+    startedAt: containers.at(-1)?.startedAt ?? new Date().toISOString(),
+    containerId: containers.at(-1)?.id,
+    lastCrash: containers.findLast(({ finishedAt }) => finishedAt),
+  };
+  return podStatus(uid, [{ name, image: spec.image }], pod, boot.machine.address);
+}
+
 /** Keeps the API's copies of a control plane's static pods. */
 export class MirrorPods {
   readonly #published = new Map<StaticPodName, { state: string; uid: string | undefined }>();
@@ -44,15 +57,7 @@ export class MirrorPods {
       if (this.#published.get(name)?.state === state) continue;
       const uid = await this.#replace(name, running, nodeUid);
       if (running && uid) {
-        const { restarts, containers } = running;
-        const pod = {
-          state: containerState(running, isReady),
-          restarts,
-          startedAt: containers.at(-1)?.startedAt ?? new Date().toISOString(),
-          containerId: containers.at(-1)?.id,
-          lastCrash: containers.findLast(({ finishedAt }) => finishedAt),
-        };
-        const body = podStatus(uid, [{ name, image: running.spec.image }], pod, this.machine.address);
+        const body = staticPodStatus(boot, name, running, uid);
         await this.#send('patch', `${this.#path(name)}/status`, body);
       }
       this.#published.set(name, { state, uid });

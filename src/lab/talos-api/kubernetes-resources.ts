@@ -8,7 +8,9 @@ import {
   NodenameSpecSchema,
   SchedulerConfigSpecSchema,
   StaticPodSpecSchema,
+  StaticPodStatusSpecSchema,
 } from '../../gen/resource/k8s_pb.js';
+import { staticPodStatus } from '../kubelet/mirror-pods.js';
 import type { Boot } from '../machine/boot.js';
 import type { Desired } from '../machine/components.js';
 import { asFlags, STATIC_PODS, type StaticPodName } from '../machine/config.js';
@@ -99,6 +101,19 @@ export const kubernetesResources: Kind[] = [
         if (!desired?.enabled) return [];
         const pod = staticPod(id, desired);
         return [{ id, spec: pod, proto: encoded(StaticPodSpecSchema, { pod }) }];
+      }),
+  },
+  {
+    type: 'StaticPodStatuses.kubernetes.talos.dev',
+    namespace: 'k8s',
+    aliases: ['podstatus'],
+    list: (boot) =>
+      STATIC_PODS.flatMap((name) => {
+        const running = boot.components.running.get(name);
+        if (!running || running.state === 'stopped') return [];
+        const { status } = staticPodStatus(boot, name, running);
+        const proto = encoded(StaticPodStatusSpecSchema, { podStatus: asStruct(status) });
+        return [{ id: `kube-system/${name}-${boot.machine.nodeName}`, spec: status, proto }];
       }),
   },
   { type: 'KubeletSpecs.kubernetes.talos.dev', namespace: 'k8s', sensitiveSince: '1.13.0', list: kubeletSpec },

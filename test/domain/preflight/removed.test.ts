@@ -62,6 +62,8 @@ describe('what a later minor removes', () => {
 
   it.each([
     [POLICY, ALPHA, 'ApiVersionNotEnabled', `Kubernetes 1.34 never turns ready unless it has ${BETA}=true`],
+    ['AllBeta=true', 'resource.k8s.io/v1beta1,coordination.k8s.io/v1beta1', 'ApiVersionNotEnabled', BETA],
+    [POLICY, `${ALPHA},${BETA}/mutatingadmissionpolicies`, 'ApiVersionNotEnabled', BETA],
     [POLICY, 'api/alpha=true', 'ApiVersionNotEnabled', BETA],
     [POLICY, `api/all=true,${BETA}=false`, 'ApiVersionNotEnabled', BETA],
     ['CoordinatedLeaderElection=true', 'api/alpha', 'ApiVersionNotEnabled', 'coordination.k8s.io/v1beta1=true'],

@@ -1,0 +1,255 @@
+import { status } from '@grpc/grpc-js';
+import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import { install as installByHand, pullInstaller } from '../../src/talos/upgrade.js';
+import { request } from '../domain/planner/cluster.js';
+import { type HopBench, ONCE, startHopBench } from '../support/hop.js';
+import { eventually } from '../support/lab.js';
+
+const LABEL = 'node-role.kubernetes.io/control-plane';
+const STOCK = 'ghcr.io/siderolabs/installer';
+const ARGS = { machine: { install: { extraKernelArgs: ['intel_iommu=on'], grubUseUKICmdline: false } } };
+const TAKEDOWN = { api: 'auto', stage: false, rebootMode: 'default', allowQuorumLoss: false };
+
+let bench: HopBench;
+
+beforeAll(async () => {
+  bench = await startHopBench({ talos: 'v1.13.8', nodes: [{ name: 'cp', role: 'controlplane' }] });
+});
+afterAll(async () => {
+  const { violations } = bench.lab.report();
+  await bench.close();
+  // One node loses its kernel arguments on purpose, and one joins with a Talos that is too old for its kubelet.
+  expect(violations.filter(({ message }) => !/^robbed | on old:/.test(message))).toEqual([]);
+});
+
+/** A worker for one test. */
+async function add(name: string, options = {}) {
+  await bench.lab.addNode(name, options);
+  onTestFinished(() => bench.lab.removeNode(name));
+  return bench.ref(name);
+}
+
+async function planOf(input: object) {
+  const question = { request: request({ ...input, dryRun: true }), limits: { skipped: [] }, scope: 'full' };
+  return (await bench.act('planUpgrade', question)).value.plan;
+}
+
+/** Claims a node, and has it install. */
+async function install(node, { image = `${STOCK}:v1.13.9`, version = 'v1.13.9', ...options } = {}) {
+  await bench.act('drainNode', { node, to: { purpose: 'talos', image, version } });
+  const takedown = { ...TAKEDOWN, ...options, node };
+  const outcome = await bench.act('installNode', takedown);
+  return { outcome, takedown, claim: outcome.value, image };
+}
+
+/** Takes a node through its upgrade, and returns the first outcome that is not done, or else the warnings. */
+async function upgrade(node, options = {}) {
+  const { outcome, takedown, claim, image } = await install(node, options);
+  if (outcome.kind !== 'done' || typeof claim === 'string') return outcome;
+  await bench.act('rebootNode', { ...takedown, claim });
+  const verdict = await bench.act('verifyNode', { node, claim });
+  return verdict.value === 'verified' ? (await bench.act('releaseNode', { node, image })).value : verdict;
+}
+
+const reasonsOf = (findings) => findings.map(({ reason }) => reason);
+
+describe('a plan', () => {
+  it('takes roles from Talos, whatever the labels say', async () => {
+    await add('impostor');
+    await bench.lab.kubectl('label', 'node/cp', `${LABEL}-`);
+    await bench.lab.kubectl('label', 'node/impostor', `${LABEL}=`);
+    expect(await planOf({ talos: 'v1.13.9' })).toMatchObject({
+      problems: [],
+      nodes: [
+        { name: 'cp', role: 'controlplane', platform: 'metal', bootloader: 'grub', etcd: 'v3.6.12' },
+        { name: 'impostor', role: 'worker' },
+      ],
+    });
+  });
+
+  it.each([
+    ['role', 'State/Get', ({ request }) => request.type.startsWith('MachineTypes'), status.NOT_FOUND],
+    [
+      'bootloader and Secure Boot state',
+      'State/Get',
+      ({ request }) => request.type.startsWith('Security'),
+      status.NOT_FOUND,
+    ],
+    ['kernel arguments', 'Read', ({ request }) => request.path === '/proc/cmdline', status.INTERNAL],
+  ])('names the node whose %s cannot be read', async (fact, method, when, code) => {
+    await add('shy', { configPatch: ARGS });
+    onTestFinished(bench.lab.intercept({ node: 'shy', method, when, before: () => ({ code, message: 'no' }) }));
+    expect((await planOf({ talos: 'v1.13.9' })).problems).toMatchObject([
+      { node: 'shy', message: expect.stringContaining(`cannot read the ${fact} of shy`) },
+    ]);
+  });
+
+  it('matches a known risk against what a node runs', async () => {
+    await add('zfs', { talos: 'v1.13.0', extensions: ['zfs'], schematic: 'a'.repeat(64) });
+    await add('iscsi', { talos: 'v1.13.0', extensions: ['iscsi-tools'], schematic: 'b'.repeat(64) });
+    expect(
+      (await planOf({ talos: 'v1.13.1', nodes: { selector: 'kubernetes.io/hostname!=cp' } })).problems,
+    ).toMatchObject([{ reason: 'KnownRisk', node: 'zfs' }]);
+  });
+
+  it('names a component that crashes, and is not refused for that or for a lapse', async () => {
+    onTestFinished(bench.lab.crashLoop('cp', 'kube-scheduler'));
+    onTestFinished(bench.lab.lapseReady('cp', { service: 'cri' }));
+    const message = expect.stringMatching(/cri not healthy.*kube-scheduler-cp not ready/);
+    await expect
+      .poll(() => planOf({ talos: 'v1.13.9' }))
+      .toMatchObject({ problems: [], warnings: [{ reason: 'TalosNotReady', node: 'cp', message }] });
+  });
+});
+
+describe('kernel arguments on GRUB', () => {
+  it('are kept, by the legacy call', async () => {
+    const node = await add('grub', { configPatch: ARGS });
+    expect(reasonsOf((await planOf({ talos: 'v1.13.9' })).warnings)).toContain('LegacyUpgrade');
+    expect(await upgrade(node)).toEqual([]);
+    expect(bench.lab.node('grub')).toMatchObject({
+      talos: 'v1.13.9',
+      kernelArgs: expect.arrayContaining(['intel_iommu=on']),
+    });
+  });
+
+  it('that are gone after the boot block the node', async () => {
+    const node = await add('robbed', { configPatch: ARGS });
+    // The legacy call is lost, and someone installs the same image by the lifecycle API.
+    onTestFinished(bench.lab.intercept({ method: 'MachineService/Upgrade', before: () => 'drop' }));
+    const image = `${STOCK}:v1.13.9`;
+    await bench.act('drainNode', { node, to: { purpose: 'talos', image, version: 'v1.13.9' } });
+    await bench.act('installNode', { ...TAKEDOWN, node }, ONCE);
+    const claim = JSON.parse((await bench.lab.get('node/robbed')).metadata.annotations['talos-belay/claim']);
+    const machine = bench.cluster.machine(node);
+    await installByHand(machine, await pullInstaller(machine, image), Date.now() + 30_000, () => {});
+    await bench.lab.talosctl('robbed', 'reboot', '--wait=false');
+    await bench.lab.untilBooted('robbed');
+
+    expect(await bench.act('verifyNode', { node, claim })).toMatchObject({
+      kind: 'blocked',
+      findings: [{ reason: 'Regressed', message: expect.stringContaining('without the kernel arguments intel_iommu') }],
+    });
+  });
+});
+
+it('blocks on a node that comes back as another platform', async () => {
+  const node = await add('cloud', { platform: 'hcloud', bootloader: 'sd-boot' });
+  expect(await upgrade(node)).toMatchObject({
+    kind: 'blocked',
+    findings: [{ reason: 'Regressed', message: expect.stringContaining('on the platform metal, not hcloud') }],
+  });
+});
+
+describe.each([
+  ['the lifecycle API', {}],
+  ['the legacy call', { api: 'legacy' }],
+  ['a staged upgrade', { api: 'legacy', stage: true }],
+])('by %s, a Ready Node whose Talos', (_, options) => {
+  it.each(['stuck-booting', 'extension-waits'])('has the fault %s is named, and upgraded', async (fault) => {
+    const node = await add('stuck', { fault });
+    expect((await planOf({ talos: 'v1.13.9' })).warnings).toContainEqual(
+      expect.objectContaining({ node: 'stuck', message: expect.stringContaining('its stage is booting') }),
+    );
+    expect(await upgrade(node, options)).toBeInstanceOf(Array);
+    expect(bench.lab.node('stuck')).toMatchObject({ talos: 'v1.13.9', installs: 1 });
+  });
+});
+
+it('stages the upgrade from a release whose own drain can hang', async () => {
+  const staged = [];
+  onTestFinished(bench.lab.intercept({ method: 'Upgrade', before: ({ request }) => void staged.push(request.stage) }));
+  const node = await add('old', { talos: 'v1.9.2' });
+  await install(node, { image: `${STOCK}:v1.10.9`, version: 'v1.10.9' });
+  expect(staged).toEqual([true]);
+});
+
+it('adds no install section to the config of a node that came from a disk image', async () => {
+  const node = await add('imaged', {
+    talos: 'v1.14.0',
+    configFormat: 'classic',
+    configPatch: { machine: { install: null } },
+  });
+  const before = await bench.lab.machineConfig('imaged');
+  const image = `factory.talos.dev/metal-installer/${'c'.repeat(64)}:v1.14.1`;
+  expect(await upgrade(node, { image, version: 'v1.14.1' })).toEqual([]);
+  expect(await bench.lab.machineConfig('imaged')).toBe(before);
+});
+
+it("writes its claim past the kubelet's own write, at once and unseen", async () => {
+  const node = await add('busy');
+  const touch = async () => void (await bench.lab.kubectl('annotate', '--overwrite', 'node/busy', `at=${Date.now()}`));
+  onTestFinished(bench.tap.intercept({ method: 'PATCH', path: /nodes\/busy/, times: 2, before: touch }));
+  const to = { purpose: 'talos', image: `${STOCK}:v1.13.9`, version: 'v1.13.9' };
+  expect(await bench.act('drainNode', { node, to }, ONCE)).toMatchObject({ kind: 'done' });
+  expect(bench.tap.calls.filter(({ path, status }) => path.endsWith('/busy') && status === 409)).toHaveLength(2);
+});
+
+describe.each([
+  ['v1.13.8', 'v1.13.9'],
+  ['v1.14.0', 'v1.14.1'],
+])('the lifecycle API of %s', (talos, version) => {
+  const image = `registry.example/installer:${version}@sha256:${'d'.repeat(64)}`;
+  const INSTALL = {
+    method: 'LifecycleService/Upgrade',
+    times: 1,
+    when: ({ request }) => request.source.imageName !== '',
+  };
+
+  it.each([
+    ['is not cut', {}],
+    ['never arrives', { before: () => 'drop' }],
+    ['is cut as it arrives', { before: ({ disconnect }) => disconnect() }],
+    ['is cut while the installer runs', { before: ({ disconnect }) => void untilInstalling().then(disconnect) }],
+    ['loses its reply', { after: () => 'drop' }],
+    [
+      'does not find the image',
+      { before: ({ request }) => void Object.assign(request.source, { imageName: 'a.example/collected:1' }) },
+    ],
+  ])('installs an image with a digest once, when the call %s', async (_, cut) => {
+    const node = await add('pinned', { talos });
+    bench.lab.intercept({ ...INSTALL, ...cut });
+    expect((await install(node, { image, version })).claim).toMatchObject({ installed: 'yes' });
+    expect(bench.lab.node('pinned')).toMatchObject({ installs: 1, boots: 0 });
+  });
+
+  function untilInstalling() {
+    const from = bench.lab.report().timeline.length;
+    const hasStarted = () =>
+      bench.lab
+        .report()
+        .timeline.slice(from)
+        .some(({ event }) => event === 'install-started');
+    return eventually('the installer', hasStarted, 30_000, 5);
+  }
+});
+
+describe('a slow pull', () => {
+  const pullsOn = (...nodes) => ({
+    pulls: nodes.map((node) => ({ node, images: { installer: `${STOCK}:v1.13.9` } })),
+    ahead: true,
+  });
+
+  it('is named with its time so far, is not started again, and finishes', async () => {
+    const input = pullsOn(await add('quick'), await add('slow', { pullTime: '6s' }));
+    await expect
+      .poll(() => bench.act('pullImages', input, ONCE))
+      .toEqual({
+        kind: 'waiting',
+        findings: [
+          { reason: 'Pulling', node: 'slow', message: expect.stringMatching(/^slow has been pulling .* for \d+ s\.$/) },
+        ],
+        timeoutMs: expect.toSatisfy((ms) => ms >= 20 * 60_000),
+      });
+    expect(await bench.act('pullImages', input)).toEqual({ kind: 'done', value: ['quick', 'slow'] });
+    expect(bench.lab.countCalls({ method: 'Pull', node: 'slow' })).toBe(1);
+  });
+
+  it('is not waited for where the upgrade call would not use it, once another node has proved the image', async () => {
+    const input = pullsOn(
+      await add('prover', { talos: 'v1.12.6' }),
+      await add('sd-card', { talos: 'v1.12.6', pullTime: '9m' }),
+    );
+    expect(await bench.act('pullImages', input)).toEqual({ kind: 'done', value: ['prover', 'sd-card'] });
+  });
+});

@@ -21,7 +21,14 @@ describe('an operator with the temporal CLI, three control planes and two worker
   const boots = () => site.lab.report().nodes.reduce((sum, node) => sum + node.boots, 0);
 
   beforeAll(async () => {
-    site = await startSite({ talos: 'v1.12.6', kubernetes: 'v1.33.4', nodes: nodes(3, 2) });
+    const configPatch = { machine: { install: { extraKernelArgs: ['intel_iommu=on'], grubUseUKICmdline: false } } };
+    const [controlPlanes] = nodes(3);
+    const workers = [
+      { name: 'w-1', role: 'worker' },
+      { name: 'w-2', role: 'worker', configPatch },
+    ];
+    site = await startSite({ talos: 'v1.12.6', kubernetes: 'v1.33.4', nodes: [controlPlanes, ...workers] });
+    await site.lab.kubectl('label', 'node/cp-3', 'node-role.kubernetes.io/control-plane-');
     await site.lab.deploy();
     await site.lab.deploy({ name: 'pinned', replicas: 1, node: 'w-1', budget: { minAvailable: 1 } });
   }, 300_000);
@@ -105,12 +112,13 @@ describe('an operator with the temporal CLI, three control planes and two worker
     expect(site.lab.report().timeline.slice(length)).toEqual([]);
   });
 
-  it('asks for a new version, which a new run installs through the 1.13 API (S2)', async () => {
+  it('asks for a new version, which a new run installs through the 1.13 API where that keeps the kernel arguments (S2)', async () => {
     await start({ talos: 'v1.13.10' });
     expect(await site.outcome()).toBe('upgraded');
     for (const node of site.lab.report().nodes)
       expect(node).toMatchObject({ talos: 'v1.13.10', installs: 2, boots: 2 });
-    expect(site.lab.countCalls({ method: 'MachineService/Reboot' })).toBe(5);
+    expect(site.lab.countCalls({ method: 'MachineService/Reboot' })).toBe(4);
+    expect(site.lab.node('w-2').kernelArgs).toContain('intel_iommu=on');
     expect(await site.traces()).toEqual([]);
   });
 });

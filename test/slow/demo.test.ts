@@ -12,6 +12,7 @@ it('upgrades a simulated cluster, keeps it up if asked, and leaves nothing behin
   const report = (await belay(['lab', 'report', '--dir', dir])).json();
   const upgraded = { talos: 'v1.13.9', kubelet: 'v1.34.3', installs: 1, boots: 1 };
   expect(report).toMatchObject({ nodes: Array(5).fill(upgraded), violations: [] });
+  expect(report.nodes.at(-1).kernelArgs).toContain('intel_iommu=on');
 
   const violations = [{ rule: 'quorum', message: 'cp-2 took etcd down' } as const];
   expect(faultsIn({ nodes: [{ ...report.nodes[0], boots: 2 }], violations })).toEqual([

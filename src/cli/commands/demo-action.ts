@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { shellWord } from '../../domain/finding.js';
 import { describeTarget } from '../../domain/plan.js';
-import { type Lab, type Report, type ScenarioInput, startLab } from '../../lab/index.js';
+import { type Lab, type Report, startLab } from '../../lab/index.js';
 import { findProgram } from '../../programs/index.js';
 import { freePort } from '../../worker/ports.js';
 import { parseSettings } from '../../worker/settings.js';
@@ -14,7 +14,7 @@ import { followRequest } from '../follow.js';
 import { interruption } from '../interruption.js';
 import type { OutputOptions } from '../options.js';
 import { linkTo } from '../temporal.js';
-import { deployGuardedWorkload } from './demo-workload.js';
+import { furnish, SCENARIO } from './demo-cluster.js';
 
 export interface DemoOptions extends OutputOptions {
   keep?: boolean;
@@ -22,22 +22,13 @@ export interface DemoOptions extends OutputOptions {
 
 const TARGET = { talos: 'v1.13.9', kubernetes: 'v1.34.3' };
 
-const SCENARIO = {
-  talos: 'v1.12.6',
-  kubernetes: 'v1.33.4',
-  nodes: [
-    { name: 'cp', role: 'controlplane', count: 3 },
-    { name: 'w', role: 'worker', count: 2 },
-  ],
-} satisfies ScenarioInput;
-
 export async function demo(options: DemoOptions): Promise<void> {
   const signal = interruption('The demo was stopped.');
   const dir = await mkdtemp(join(tmpdir(), 'belay-demo-'));
   console.error(`This demo upgrades a lab. Its machines are simulated: no real Talos node boots.
 Its etcd, its Kubernetes control plane and Temporal are the real programs.
 
-Starting 3 control planes and 2 workers on ${describeTarget(SCENARIO)}`);
+Starting 3 control planes and 2 workers on Talos 1.12 and 1.13, with Kubernetes ${SCENARIO.kubernetes}`);
   let lab: Lab | undefined;
   try {
     lab = await startLab({ scenario: SCENARIO, dir, findProgram, signal });
@@ -52,8 +43,8 @@ Starting 3 control planes and 2 workers on ${describeTarget(SCENARIO)}`);
 }
 
 async function upgradeLab(lab: Lab, options: DemoOptions, signal: AbortSignal): Promise<void> {
-  console.error('Deploying a workload that a PodDisruptionBudget guards');
-  await deployGuardedWorkload(lab, signal);
+  console.error('Deploying a workload that a PodDisruptionBudget guards, and taking the control-plane label off cp-3');
+  await furnish(lab, signal);
 
   // Nothing comes from the environment, whose settings are for real clusters.
   const own = { talosconfig: lab.talosconfig, stateDir: join(lab.dir, 'temporal'), embeddedPort: await freePort() };

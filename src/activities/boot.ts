@@ -3,8 +3,10 @@ import type { Claim } from '../domain/claim.js';
 import { memberFault } from '../domain/etcd.js';
 import { type Finding, sentence, Trouble } from '../domain/finding.js';
 import { isIdle, staticPodFault } from '../domain/node/readiness.js';
+import { STATIC_PODS } from '../domain/observation.js';
 import { blockedUntilFixed, done, type Outcome, waiting } from '../domain/outcome.js';
 import type { NodeRef } from '../domain/plan.js';
+import { releaseOf } from '../domain/version.js';
 import { type ClusterNode, claimOf } from '../kubernetes/nodes.js';
 import { readBoot, readStage } from '../talos/boot.js';
 import { isUnreachable } from '../talos/errors.js';
@@ -12,6 +14,7 @@ import { reboot } from '../talos/upgrade.js';
 import { defineActivity, type Look } from './activity.js';
 import { amendClaim } from './claims.js';
 import type { Cluster, Clusters } from './clusters.js';
+import { crashOf } from './crashes.js';
 import { readEtcdMember } from './etcd.js';
 import { requireLock } from './lock.js';
 import { readBooted, renamed, requireNode } from './node.js';
@@ -90,9 +93,7 @@ export function bootActivities(clusters: Clusters) {
         }
         if (verdict.kind === 'booting') {
           if (input.node.role === 'controlplane') look.cluster.settling.sawUnwell(node.name);
-          return waiting(
-            about(node, 'NotReady', `is up on ${boot.version} but not ready: ${verdict.unmet.join('; ')}`),
-          );
+          return notReady(look.cluster, node, boot, verdict.unmet);
         }
         const cameBack = `came back on ${verdict.running}, not ${verdict.wanted}`;
         if (verdict.kind === 'wrong-schematic') {
@@ -108,12 +109,24 @@ export function bootActivities(clusters: Clusters) {
           await amendClaim(look, node.name, claim, { sent: undefined, installed: undefined });
           return done('unclaimed');
         }
-        const failed = { reason: 'RolledBack', message: `${node.name} ${cameBack}: Talos rolled it back.` };
+        const isRetagged = boot.version !== claim.version && releaseOf(boot.version) === releaseOf(claim.version);
+        const cause = `Talos rolled it back${isRetagged ? ", or the image's tag is not the version that it reports" : ''}`;
+        const failed = { reason: 'RolledBack', message: `${node.name} ${cameBack}: ${cause}.` };
         await amendClaim(look, node.name, claim, { failed, cordoned: false });
         return done('failed');
       },
     ),
   };
+}
+
+async function notReady(cluster: Cluster, node: ClusterNode, boot: Boot, unmet: string[]): Promise<Outcome<never>> {
+  const state = `is up on ${boot.version} but not ready: ${unmet.join('; ')}`;
+  const pod = STATIC_PODS.find((name) =>
+    unmet.some((fault) => fault.startsWith(`${staticPodFault(name, node.name)} `)),
+  );
+  const crash = pod && (await crashOf(cluster.machine(node), pod));
+  const finding = about(node, 'NotReady', crash ? `${state}. As for ${pod}, ${crash.cause}` : state);
+  return crash?.isCrashLoop ? blockedUntilFixed(finding) : waiting(finding);
 }
 
 async function regressionOf(cluster: Cluster, node: ClusterNode, { before }: Claim): Promise<Finding | undefined> {
@@ -127,7 +140,7 @@ async function unmetInCluster(
   cluster: Cluster,
   node: ClusterNode,
   boot: Boot,
-  { before }: Claim,
+  { faults }: Claim,
 ): Promise<Finding | undefined> {
   // A Node stays Ready through a quick reboot, so only a status from this boot counts.
   if (!node.ready || node.bootId !== boot.id) {
@@ -141,7 +154,7 @@ async function unmetInCluster(
     const finding = about(node, 'EtcdUnhealthy', `is Ready, but its etcd member ${fault}`);
     return { ...finding, remedy: `talosctl -n ${node.address} logs etcd` };
   }
-  if (before?.faults.includes(staticPodFault('kube-apiserver', node.name))) return undefined;
+  if (faults?.includes(staticPodFault('kube-apiserver', node.name))) return undefined;
   // Talos calls itself ready before it has heard of its static pods, and the kubelet may use another API server.
   const unmet = await unmetByStaticPod(cluster, self, 'kube-apiserver');
   if (!unmet) return undefined;

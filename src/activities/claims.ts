@@ -42,7 +42,7 @@ export function claimActivities(clusters: Clusters) {
       const self = { ...input.node, address: node.address };
       const warnings = [
         claim.purpose === 'talos' && (await alignInstallImage(machine, self, claim.image, () => requireLock(look))),
-        claim.before?.faults.length && (await stillNotReady(machine, self)),
+        claim.faults?.length && (await stillNotReady(machine, self)),
       ];
       await release(look, node, 'Upgraded', `Belay verified ${claim.purpose} ${claim.version}.`);
       return done<Finding[]>(warnings.flatMap((warning) => warning || []));
@@ -77,7 +77,9 @@ export function claimActivities(clusters: Clusters) {
 async function stillNotReady(machine: Machine, { name, address }: NodeRef): Promise<Finding | undefined> {
   const faults = faultsOf(await readStage(machine));
   if (faults.length === 0) return undefined;
-  const message = `${name} is upgraded, and Talos is no more ready than it was before: ${faults.join('; ')}.`;
+  const message =
+    `${name} is upgraded, and Talos is no more ready than it was before: ${faults.join('; ')}. ` +
+    'Until it is, Talos may still go back to the old version.';
   return { reason: 'StillNotReady', message, node: name, remedy: `talosctl -n ${address} get machinestatus -o yaml` };
 }
 

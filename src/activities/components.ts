@@ -8,10 +8,10 @@ import { parseVersion } from '../domain/version.js';
 import { KubeletSpec, Service } from '../talos/resources.js';
 import { defineActivity, type Look } from './activity.js';
 import type { Cluster, Clusters } from './clusters.js';
+import { complaintsOf, kubeletCrash, type Unmet } from './crashes.js';
 import { requireLock } from './lock.js';
 import { activeConfig, applyImages, patchCommand } from './machine-config.js';
 import { noticingRemoval, requireNode } from './node.js';
-import { complaintsOf, type Unmet } from './static-pod-logs.js';
 import { unmetByStaticPod } from './static-pods.js';
 
 export interface ComponentStep {
@@ -101,7 +101,8 @@ async function unmetBy(cluster: Cluster, step: ComponentStep): Promise<Laggard |
   if (component === 'kube-proxy') return undefined;
   if (component === 'kubelet') {
     const cause = await unmetByKubelet(cluster, node, image);
-    return cause === undefined ? undefined : { component, cause };
+    if (cause === undefined) return undefined;
+    return { component, ...((await kubeletCrash(cluster.machine(node))) ?? { cause }) };
   }
   const check = async (pod: StaticPod, wanted?: string): Promise<Laggard | undefined> => {
     const unmet = await unmetByStaticPod(cluster, node, pod, wanted);
@@ -115,7 +116,7 @@ async function unmetBy(cluster: Cluster, step: ComponentStep): Promise<Laggard |
 }
 
 async function unmetByKubelet(cluster: Cluster, node: NodeRef, image: string): Promise<string | undefined> {
-  // The Node comes first: it is the last to change, so most looks end after this one call.
+  // The Node comes first, as it is the last to change.
   const { kubelet, ready } = await requireNode(cluster, node.name);
   if (parseVersion(kubelet) !== versionOfImage(image)) return `its Node still reports ${kubelet}`;
   if (!ready) return 'its Node is not Ready';

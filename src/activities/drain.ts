@@ -2,6 +2,7 @@ import pMap from 'p-map';
 import type { Claim, Purpose } from '../domain/claim.js';
 import { mustLeave } from '../domain/drain.js';
 import { type Finding, Trouble } from '../domain/finding.js';
+import { standingFaults } from '../domain/node/readiness.js';
 import { done, waiting } from '../domain/outcome.js';
 import type { NodeRef } from '../domain/plan.js';
 import type { Request } from '../domain/request.js';
@@ -10,6 +11,7 @@ import { hasStatus } from '../kubernetes/errors.js';
 import { recordEvent } from '../kubernetes/events.js';
 import { type ClusterNode, claimOf, writeClaim } from '../kubernetes/nodes.js';
 import { deletePod, evict, lingeringVolumes, listPodsOn, type Pod } from '../kubernetes/pods.js';
+import { readStage } from '../talos/boot.js';
 import { defineActivity, type Look } from './activity.js';
 import { unavailableWorkers } from './budget.js';
 import type { Clusters } from './clusters.js';
@@ -64,12 +66,14 @@ async function claimNode(look: Context, name: string, to: Purpose, cordon: boole
   const held = claimOf(node);
   if (held && !held.failed && (held.sent || held.image === to.image)) return { node, claim: held };
   const cordoned = (held?.cordoned ?? false) || (cordon && !node.cordoned);
+  const faults = to.purpose === 'talos' ? standingFaults(await readStage(look.cluster.machine(node))) : undefined;
   const claim: Claim = {
     format: 1,
     run: look.call.run,
     at: new Date().toISOString(),
     ...to,
     bootId: node.bootId,
+    faults,
     cordoned,
   };
   await requireLock(look);

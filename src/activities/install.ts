@@ -73,10 +73,10 @@ class Attempt {
     const sendBy = gates?.sendBy ?? readAt + SEND_WINDOW_MS;
 
     // Until its kubelet is up, a machine's faults are only those of any boot.
-    const faults = node.ready && node.bootId === boot.id ? standingFaults(boot) : [];
-    const before = { platform: system.platform, kernelArgs: system.kernelArgs.inEffect, faults };
+    const faults = node.ready && node.bootId === boot.id ? standingFaults(boot, unsent.faults) : [];
+    const before = { platform: system.platform, kernelArgs: system.kernelArgs.inEffect };
     const sent = { at: new Date().toISOString(), api, storedAs, logTime };
-    const claim = { ...unsent, run: look.call.run, bootId: boot.id, from: boot.version, before, sent };
+    const claim = { ...unsent, run: look.call.run, bootId: boot.id, from: boot.version, before, faults, sent };
     await requireLock(look);
     await writeClaim(look.cluster.kubernetes, node, claim);
     if (storedAs) return this.#install(claim, storedAs, sendBy);

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import type { Claim } from '../domain/claim.js';
 import { type EtcdReading, etcdLeader } from '../domain/etcd.js';
 import { type Finding, Trouble } from '../domain/finding.js';
-import { readImages } from '../domain/machine-config.js';
+import { installSectionOf, readImages } from '../domain/machine-config.js';
 import { MachineConfig, textOf } from '../domain/machine-config-documents.js';
 import { type Observation, type ObservedNode, STATIC_PODS } from '../domain/observation.js';
 import { type Plan, type PreflightScope, refOf } from '../domain/plan.js';
@@ -118,6 +118,7 @@ async function readMachine(cluster: Cluster, node: ClusterNode, scope: Preflight
     machine: {
       ...system,
       images: readImages(config),
+      installSection: installSectionOf(config),
       etcdPin: textOf(config.at('cluster.etcd.image')),
       readiness: { stage, unmet },
       exposedTo: exposuresOf(role, { ...system, config }),

@@ -1,14 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import pMap from 'p-map';
 import { type Finding, Trouble } from '../domain/finding.js';
-import { blocked, done, type Outcome } from '../domain/outcome.js';
+import { STATIC_PODS } from '../domain/observation.js';
+import { blocked, done, type Outcome, waiting } from '../domain/outcome.js';
 import type { Component, NodeRef } from '../domain/plan.js';
 import { hasLifecycleApi } from '../domain/version.js';
-import type { Machine } from '../talos/machine.js';
+import { isUnreachable } from '../talos/errors.js';
 import type { RunningPull } from '../talos/pulls.js';
 import { PULL_DEADLINE_MS, pullImage, pullInstaller } from '../talos/upgrade.js';
 import { defineActivity, type Look } from './activity.js';
-import type { Clusters } from './clusters.js';
-import { noticingRemoval } from './node.js';
+import type { Cluster, Clusters } from './clusters.js';
+import { requireNode } from './node.js';
 
 export interface Pull {
   node: NodeRef;
@@ -17,7 +19,7 @@ export interface Pull {
 
 export interface PullQuestion {
   pulls: Pull[];
-  /** Nodes that do not answer are passed over. */
+  /** It is not these nodes' turn yet, so those that are slow or do not answer are passed over. */
   ahead: boolean;
 }
 
@@ -37,27 +39,27 @@ export function pullActivities(clusters: Clusters) {
      */
     pullImages: defineActivity(clusters, async (look: Context, question: PullQuestion): Promise<Outcome<string[]>> => {
       const pulls = join(look, question);
-      const all = [...pulls.values()];
-      await Promise.race([Promise.all(all.map(({ over }) => over)), sleep(LOOK_MS, undefined, { ref: false })]);
+      const overs = [...pulls.values()].map(({ over }) => over);
+      await Promise.race([Promise.all(overs), sleep(LOOK_MS, undefined, { ref: false })]);
 
-      const troubles = troublesOf(pulls, question.ahead);
+      const troubles = await troublesOf(look.cluster, pulls, question);
       const permanent = troubles.filter(({ severity }) => severity !== 'transient');
-      const slow = [...pulls].filter(([, { result }]) => !result).map(([node, pull]) => stillPulling(node, pull));
       if (permanent.length > 0) return blocked(...permanent.slice(0, MOST_NAMED).map(({ finding }) => finding));
+      const slow = awaited(pulls, question);
       const findings = [...troubles.map(({ finding }) => finding), ...slow].slice(0, MOST_NAMED);
+      if (troubles.length > 0) return waiting(...findings);
       // A pull is late when Talos gives up on it, whatever `nodes.timeout` says.
-      if (findings.length > 0)
-        return { kind: 'waiting', findings, ...(troubles.length === 0 && { timeoutMs: PULL_DEADLINE_MS }) };
+      if (slow.length > 0) return { kind: 'waiting', findings, timeoutMs: PULL_DEADLINE_MS };
 
-      for (const pull of all) pull.drop();
-      return done([...pulls].filter(([, { result }]) => result === 'pulled').map(([node]) => node));
+      const pulled = [...pulls].filter(([, { result }]) => result === 'pulled');
+      for (const [, pull] of pulled) pull.drop();
+      return done(pulled.map(([node]) => node));
     }),
   };
 }
 
 /** Each node's pull, started if it is not under way. Cancelling the activity cancels them. */
-function join(look: Context, { pulls, ahead }: PullQuestion): Map<string, RunningPull> {
-  const { cluster, call, signal, memory } = look;
+function join({ cluster, call, signal, memory }: Context, { pulls }: PullQuestion): Map<string, RunningPull> {
   const joined = memory.pulls ?? new Map<string, RunningPull>();
   const dropAll = () => {
     for (const pull of joined.values()) pull.drop();
@@ -65,50 +67,52 @@ function join(look: Context, { pulls, ahead }: PullQuestion): Map<string, Runnin
   if (!memory.pulls) signal.addEventListener('abort', dropAll);
   memory.pulls = joined;
   for (const pull of pulls.filter(({ node }) => !joined.has(node.name))) {
-    const key = JSON.stringify([call.run, pull]);
-    const start = (stop: AbortSignal) => pullAll(look, pull, stop);
-    joined.set(
-      pull.node.name,
-      cluster.pulls.join(key, ahead ? start : (stop) => noticingRemoval(cluster, pull.node, () => start(stop))),
-    );
+    const running = cluster.pulls.join(JSON.stringify([call.run, pull]), (stop) => pullAll(cluster, pull, stop));
+    joined.set(pull.node.name, running);
   }
   return joined;
 }
 
-/** Takes out the pulls that have failed, so that the next look tries them again. */
-function troublesOf(pulls: Map<string, RunningPull>, ahead: boolean): Trouble[] {
-  return [...pulls].flatMap(([node, pull]) => {
-    if (typeof pull.result !== 'object') return [];
-    const { error } = pull.result;
-    pull.drop();
-    if (!(error instanceof Trouble)) throw error;
-    if (ahead && error.finding.reason === 'Unreachable') return [];
-    pulls.delete(node);
-    return [error];
+async function pullAll(cluster: Cluster, { node, images }: Pull, signal: AbortSignal): Promise<void> {
+  const machine = cluster.machine(node);
+  await pMap(Object.entries(images), async ([use, image]) => {
+    if (use === 'installer' && hasLifecycleApi(await machine.version())) await pullInstaller(machine, image, signal);
+    else await pullImage(machine, image, use === 'installer' || use === 'kubelet' ? 'system' : 'pod', signal);
   });
 }
 
-async function pullAll(look: Context, { node, images }: Pull, signal: AbortSignal): Promise<void> {
-  const machine = look.cluster.machine(node);
-  await Promise.all(
-    Object.entries(images).map(([use, image]) =>
-      use === 'installer'
-        ? fetchInstaller(look, machine, image, signal)
-        : pullImage(machine, image, use === 'kubelet' ? 'system' : 'pod', signal),
-    ),
+/** Takes out the pulls that have failed, so that the next look tries them again. */
+async function troublesOf(cluster: Cluster, running: Map<string, RunningPull>, { pulls, ahead }: PullQuestion) {
+  const troubles: Trouble[] = [];
+  for (const { node } of pulls) {
+    const pull = running.get(node.name);
+    if (typeof pull?.result !== 'object') continue;
+    const { error } = pull.result;
+    pull.drop();
+    if (!(error instanceof Trouble)) throw error;
+    if (ahead && error.finding.reason === 'Unreachable') continue;
+    running.delete(node.name);
+    // A machine that does not answer may have left the cluster.
+    if (isUnreachable(error)) await requireNode(cluster, node.name);
+    troubles.push(error);
+  }
+  return troubles;
+}
+
+/** The pulls to wait for. Once an image is proved, a slow node is waited for only at its own turn. */
+function awaited(running: Map<string, RunningPull>, { pulls, ahead }: PullQuestion): Finding[] {
+  const proved = new Set(
+    pulls.flatMap(({ node, images }) => (running.get(node.name)?.result === 'pulled' ? Object.values(images) : [])),
   );
-}
-
-async function fetchInstaller({ cluster, call }: Context, machine: Machine, image: string, signal: AbortSignal) {
-  const isKept = hasLifecycleApi(await machine.version());
-  const pull = isKept ? pullInstaller(machine, image, signal) : pullImage(machine, image, 'system', signal);
-  const proved = cluster.pulls.firstToSucceed(`${call.run} ${image}`, pull);
-  // Up to Talos 1.12 the upgrade call pulls again, into a store of its own, so this pull need only show that it could.
-  await (isKept ? pull : Promise.race([pull, Promise.all([proved, sleep(REFUSAL_MS, undefined, { ref: false })])]));
-}
-
-function stillPulling(node: string, { startedAt }: RunningPull): Finding {
-  const seconds = Math.round((Date.now() - startedAt) / 1000);
-  const time = seconds < 60 ? `${seconds} s` : `${Math.floor(seconds / 60)} min`;
-  return { reason: 'Pulling', message: `${node} has been pulling its images for ${time}.`, node };
+  return pulls.flatMap(({ node: { name }, images }) => {
+    const pull = running.get(name);
+    if (!pull || pull.result) return [];
+    const ms = Date.now() - pull.startedAt;
+    // A static pod has no turn at which to pull: its old container stops whether the new image is there or not.
+    const canWait =
+      STATIC_PODS.every((pod) => !images[pod]) && Object.values(images).every((image) => proved.has(image));
+    if (ahead && canWait && ms >= REFUSAL_MS) return [];
+    const time = ms < 60_000 ? `${Math.round(ms / 1000)} s` : `${Math.floor(ms / 60_000)} min`;
+    return [{ reason: 'Pulling', message: `${name} has been pulling its images for ${time}.`, node: name }];
+  });
 }

@@ -8,9 +8,9 @@ import { KubernetesError, unlessAbsent } from '../kubernetes/errors.js';
 import type { Machine } from '../talos/machine.js';
 import { Service, StaticPod } from '../talos/resources.js';
 import type { Cluster } from './clusters.js';
+import { crashOf, type Unmet } from './crashes.js';
 import { activeConfig } from './machine-config.js';
 import { requireNode } from './node.js';
-import { crashOf, type Unmet } from './static-pod-logs.js';
 
 const READYZ = { method: 'GET', path: '/readyz', timeoutMs: 2_000 };
 /** Longer than an API server lives that starts and then gives up, as it does without etcd. */

@@ -20,7 +20,7 @@ export type BootVerdict =
 /** Judges a node that has a new boot ID. `hasKubelet` is whether its kubelet has reported from this boot. */
 export function judgeBoot(
   boot: Boot,
-  target: Pick<Claim, 'version' | 'schematic' | 'from' | 'before'>,
+  target: Pick<Claim, 'version' | 'schematic' | 'from' | 'faults'>,
   hasKubelet: boolean,
 ): BootVerdict {
   // A staged upgrade boots the old version once more on its way, but starts no kubelet then.
@@ -36,7 +36,7 @@ export function judgeBoot(
       wanted: target.schematic,
     };
   }
-  const unmet = newFaults(boot, target.before?.faults);
+  const unmet = newFaults(boot, target.faults);
   // Talos is not ready either before it has looked at any of its conditions.
   const hasLooked = boot.ready || boot.unmet.length > 0;
   return hasLooked && unmet.length === 0 ? { kind: 'upgraded' } : { kind: 'booting', unmet };

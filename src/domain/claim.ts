@@ -18,8 +18,10 @@ const claimSchema = z.object({
   bootId: z.string(),
   /** The Talos version of that boot, once an install is sent. */
   from: z.string().optional(),
-  /** What that boot had, which the next is compared with: kernel arguments by name, and the faults that it is forgiven. */
-  before: z.object({ platform: z.string(), kernelArgs: z.array(z.string()), faults: z.array(z.string()) }).optional(),
+  /** What that boot had, which the next is compared with. */
+  before: z.object({ platform: z.string(), kernelArgs: z.array(z.string()) }).optional(),
+  /** What Talos has found amiss ever since the node was claimed. The next boot is forgiven that. */
+  faults: z.array(z.string()).optional(),
   /** Whether the cordon is ours to lift. */
   cordoned: z.boolean(),
   /** Set just before the install, or the kubelet's config change, is sent. From then on the node is seen through. */

@@ -17,18 +17,20 @@ export interface Refusal {
   cause: string;
 }
 
-/** Why an installer would harm a system. A self-built one's name says little, so an annotation may vouch for it. */
+/**
+ * Why an installer would harm a system. A self-built one's name says little of its signature and its extensions, so an
+ * annotation may vouch for those.
+ */
 export function misfit(system: System, repository: string, version: string, vouched: boolean): Refusal | undefined {
   const refuse = (reason: string, cause: string): Refusal => ({ ok: false, reason, cause });
   const isStock = repository === STOCK_INSTALLER;
-  if (vouched && !isStock && !schematicIn(repository)) return undefined;
-
-  const flavour = wrongFlavour(system, repository, version);
+  const isTrusted = vouched && !isStock && !schematicIn(repository);
+  const flavour = (!isTrusted && wrongSignature(system, repository)) || wrongHardware(system, repository, version);
   if (flavour) return refuse('WrongInstallerFlavour', flavour);
-  if (!isStock) return undefined;
-  if (minorOf(version) > LAST_STOCK_MINOR) {
+  if (isStock && minorOf(version) > LAST_STOCK_MINOR) {
     return refuse('InstallerNotPublished', `${repository} ends with Talos 1.${LAST_STOCK_MINOR}`);
   }
+  if (isTrusted || !isStockCopy(repository)) return undefined;
   if (system.extensions.length > 0) {
     return refuse(
       'ExtensionsWouldBeLost',
@@ -47,12 +49,14 @@ export function isForOtherPlatform({ platform, kernelArgs }: System, repository:
   return given !== undefined && given !== platform;
 }
 
-function wrongFlavour(system: System, repository: string, version: string): string | undefined {
-  if (isSecureBoot(repository) === !system.secureBoot) {
-    return system.secureBoot
-      ? `it has Secure Boot on, and ${repository} is not a Secure Boot installer`
-      : `it has Secure Boot off, and ${repository} is a Secure Boot installer`;
-  }
+function wrongSignature({ secureBoot }: System, repository: string): string | undefined {
+  if (isSecureBoot(repository) !== !secureBoot) return undefined;
+  return secureBoot
+    ? `it has Secure Boot on, and ${repository} is not a Secure Boot installer`
+    : `it has Secure Boot off, and ${repository} is a Secure Boot installer`;
+}
+
+function wrongHardware(system: System, repository: string, version: string): string | undefined {
   // Before 1.10 there is one installer for all platforms.
   if (minorOf(version) >= 10 && isForOtherPlatform(system, repository)) {
     return `it runs on the platform ${system.platform}, and ${repository} is for ${builtForPlatform(repository)}`;

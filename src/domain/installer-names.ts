@@ -4,7 +4,7 @@ export const PUBLIC_FACTORY = 'factory.talos.dev';
 export const LAST_STOCK_MINOR = 13;
 
 const PLATFORMS =
-  'akamai|aws|azure|cloudstack|digital-ocean|exoscale|gcp|hcloud|metal|nocloud|opennebula|openstack|oracle|' +
+  'akamai|alibabacloud|aws|azure|cloudstack|digital-ocean|exoscale|gcp|hcloud|metal|nocloud|opennebula|openstack|oracle|' +
   'scaleway|upcloud|vmware|vultr';
 
 const SCHEMATIC = /\/([0-9a-f]{64})$/;

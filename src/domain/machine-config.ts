@@ -96,7 +96,7 @@ export function setImage(text: string, key: ImageKey, image: string): string {
   const { document, path, data } = locate(config, key);
   if (valueAt(data, path) === image) return text;
   // A machine that came from a disk image needs no install section, and one without a disk fails every later install.
-  if (key === 'installer' && !hasInstallSection(config)) return text;
+  if (key === 'installer' && installSectionOf(config) === 'absent') return text;
 
   const edited = spliceScalar(text, document, path, image);
   const after = new MachineConfig(edited ?? '');
@@ -132,8 +132,12 @@ export function isSameConfig(one: string, other: string): boolean {
   return one === other || meaning(new MachineConfig(one)) === meaning(new MachineConfig(other));
 }
 
-function hasInstallSection(config: MachineConfig): boolean {
-  return config.has(HOMES.installer.kind) || isRecord(config.at('machine.install'));
+export type InstallSection = 'absent' | 'without-disk' | 'whole';
+
+export function installSectionOf(config: MachineConfig): InstallSection {
+  if (config.has(HOMES.installer.kind)) return 'whole';
+  if (!isRecord(config.at('machine.install'))) return 'absent';
+  return config.at('machine.install.disk') || config.at('machine.install.diskSelector') ? 'whole' : 'without-disk';
 }
 
 /** Talos rejects a classic section beside its 1.14 document, so the config decides, and never the Talos version. */

@@ -1,7 +1,7 @@
 import type { Claim } from './claim.js';
 import type { EtcdView } from './etcd.js';
 import type { Finding } from './finding.js';
-import type { ConfiguredImage, ImageKey } from './machine-config.js';
+import type { ConfiguredImage, ImageKey, InstallSection } from './machine-config.js';
 import type { Bootloader, KernelArgs } from './node/kernel-args.js';
 import type { Readiness } from './node/readiness.js';
 import type { NodeRef, StaticPod } from './plan.js';
@@ -29,6 +29,7 @@ export interface System {
 /** What a node says of itself through the Talos API. */
 export interface ObservedMachine extends System {
   images: Record<ImageKey, ConfiguredImage>;
+  installSection: InstallSection;
   /** `cluster.etcd.image`. Without it, etcd follows the release of Talos. */
   etcdPin?: string;
   readiness: Readiness;

@@ -1,4 +1,5 @@
 import type { Finding } from './finding.js';
+import { shortHash } from './short-hash.js';
 
 /**
  * What one look at the cluster found. A workflow cannot see Temporal's own retries, so activities return their causes
@@ -51,9 +52,5 @@ export interface Call {
 
 /** Tells one list of causes from another without carrying their text through history again. */
 export function digest(findings: Finding[]): string {
-  let hash = 0;
-  for (const character of findings.map(({ reason, message }) => reason + message).join()) {
-    hash = (Math.imul(hash, 31) + character.charCodeAt(0)) | 0;
-  }
-  return hash.toString(36);
+  return shortHash(findings.map(({ reason, message }) => reason + message).join());
 }

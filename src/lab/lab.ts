@@ -136,6 +136,11 @@ export class Lab {
     return this.#controlPlane(name).ailments.crashLoop(component, error);
   }
 
+  /** Crashes a node's kubelet from its next start on, until the returned function is called. */
+  crashKubelet(name: string, error = CRASH_ERROR): () => void {
+    return this.#machine(name).ailments.crashLoop('kubelet', error);
+  }
+
   /** The next container of that static pod exits, and the one after it stays up. */
   crashAtNextStart(name: string, component: StaticPodName, error = CRASH_ERROR): void {
     this.#controlPlane(name).ailments.crashAtNextStart(component, error);

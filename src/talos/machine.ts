@@ -60,6 +60,12 @@ export class Machine {
     return joinData(await this.read(rpc.logs, { namespace: 'system', id: service, tailLines })).toString();
   }
 
+  /** What last happened to a system service, in Talos' words. */
+  async lastEvent(service: string): Promise<string | undefined> {
+    const { services } = this.only(await this.read(rpc.serviceList, {}));
+    return services.find(({ id }) => id === service)?.events?.events.at(-1)?.msg;
+  }
+
   /** The end of a Kubernetes container's log. Its ID is `namespace/pod:container:` and the start of the CRI's ID. */
   async containerLog(id: string, tailLines: number): Promise<string> {
     const request = { namespace: 'k8s.io', driver: ContainerDriver.CRI, id, tailLines };

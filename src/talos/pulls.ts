@@ -1,5 +1,5 @@
-/** A pull that has ended waits this long for someone to ask how. */
-const KEPT_MS = 60_000;
+/** A pull that has ended waits this long for someone to ask how: longer than a blocked run waits between looks. */
+const KEPT_MS = 10 * 60_000;
 
 export interface RunningPull {
   readonly startedAt: number;
@@ -16,7 +16,6 @@ export interface RunningPull {
  */
 export class Pulls {
   readonly #running = new Map<string, RunningPull>();
-  readonly #proofs = new Map<string, { proved: Promise<void>; prove: () => void }>();
 
   join(key: string, start: (signal: AbortSignal) => Promise<unknown>): RunningPull {
     const known = this.#running.get(key);
@@ -42,21 +41,6 @@ export class Pulls {
     };
     this.#running.set(key, pull);
     return pull;
-  }
-
-  /** Resolves once any of the pulls that were entered under this key has succeeded. */
-  firstToSucceed(key: string, pull: Promise<unknown>): Promise<void> {
-    let proof = this.#proofs.get(key);
-    if (!proof) {
-      let prove = () => {};
-      const proved = new Promise<void>((resolve) => {
-        prove = resolve;
-      });
-      proof = { proved, prove };
-      this.#proofs.set(key, proof);
-    }
-    pull.then(proof.prove, () => {});
-    return proof.proved;
   }
 
   close(): void {

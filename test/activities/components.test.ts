@@ -191,6 +191,14 @@ describe('a kubelet', () => {
     expect(await bench.act('updateComponent', input, ONCE)).toMatchObject(unmet('its Node still reports v1.33.4'));
   });
 
+  it('that crashes is named with its log', async () => {
+    const mend = bench.lab.crashKubelet('w-1', 'unknown flag: --gone');
+    const input = step('w-1', 'kubelet', 'v1.34.2');
+    expect(await untilUnmet(input, 'it has crashed')).toMatchObject(unmet('unknown flag: --gone'));
+    mend();
+    expect(await bench.act('updateComponent', input)).toEqual(DONE);
+  });
+
   it('whose node has left is reported as removed', async () => {
     const input = step('w-3', 'kubelet');
     await bench.lab.removeNode('w-3');

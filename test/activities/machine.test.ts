@@ -15,17 +15,21 @@ let bench: HopBench;
 beforeAll(async () => {
   bench = await startHopBench({ talos: 'v1.13.8', nodes: [{ name: 'cp', role: 'controlplane' }] });
 });
-afterAll(async () => {
-  const { violations } = bench.lab.report();
-  await bench.close();
-  // One node loses its kernel arguments on purpose, and one joins with a Talos that is too old for its kubelet.
-  expect(violations.filter(({ message }) => !/^robbed | on old:/.test(message))).toEqual([]);
-});
+afterAll(() => bench.close());
 
-/** A worker for one test. */
-async function add(name: string, options = {}) {
+/** A worker for one test, in which the referee sees these rules broken and no others. */
+async function add(name: string, options = {}, broken: string[] = []) {
   await bench.lab.addNode(name, options);
-  onTestFinished(() => bench.lab.removeNode(name));
+  const { length } = bench.lab.report().violations;
+  onTestFinished(async () => {
+    await bench.lab.removeNode(name);
+    expect(
+      bench.lab
+        .report()
+        .violations.slice(length)
+        .map(({ rule }) => rule),
+    ).toEqual(broken);
+  });
   return bench.ref(name);
 }
 
@@ -114,7 +118,7 @@ describe('kernel arguments on GRUB', () => {
   });
 
   it('that are gone after the boot block the node', async () => {
-    const node = await add('robbed', { configPatch: ARGS });
+    const node = await add('robbed', { configPatch: ARGS }, ['kernel-args']);
     // The legacy call is lost, and someone installs the same image by the lifecycle API.
     onTestFinished(bench.lab.intercept({ method: 'MachineService/Upgrade', before: () => 'drop' }));
     const image = `${STOCK}:v1.13.9`;
@@ -178,7 +182,9 @@ it('adds no install section to the config of a node that came from a disk image'
 
 it("writes its claim past the kubelet's own write, at once and unseen", async () => {
   const node = await add('busy');
-  const touch = async () => void (await bench.lab.kubectl('annotate', '--overwrite', 'node/busy', `at=${Date.now()}`));
+  const touch = async () => {
+    await bench.lab.kubectl('annotate', '--overwrite', 'node/busy', `at=${Date.now()}`);
+  };
   onTestFinished(bench.tap.intercept({ method: 'PATCH', path: /nodes\/busy/, times: 2, before: touch }));
   const to = { purpose: 'talos', image: `${STOCK}:v1.13.9`, version: 'v1.13.9' };
   expect(await bench.act('drainNode', { node, to }, ONCE)).toMatchObject({ kind: 'done' });
@@ -231,25 +237,26 @@ describe('a slow pull', () => {
   });
 
   it('is named with its time so far, is not started again, and finishes', async () => {
-    const input = pullsOn(await add('quick'), await add('slow', { pullTime: '6s' }));
-    await expect
-      .poll(() => bench.act('pullImages', input, ONCE))
-      .toEqual({
-        kind: 'waiting',
-        findings: [
-          { reason: 'Pulling', node: 'slow', message: expect.stringMatching(/^slow has been pulling .* for \d+ s\.$/) },
-        ],
-        timeoutMs: expect.toSatisfy((ms) => ms >= 20 * 60_000),
-      });
-    expect(await bench.act('pullImages', input)).toEqual({ kind: 'done', value: ['quick', 'slow'] });
+    const input = { ...pullsOn(await add('slow', { pullTime: '6s' })), ahead: false };
+    const message = expect.stringMatching(/^slow has been pulling .* for \d+ s\.$/);
+    expect(await bench.act('pullImages', input, ONCE)).toEqual({
+      kind: 'waiting',
+      findings: [{ reason: 'Pulling', node: 'slow', message }],
+      timeoutMs: expect.toSatisfy((ms) => ms >= 20 * 60_000),
+    });
+    expect(await bench.act('pullImages', input)).toEqual({ kind: 'done', value: ['slow'] });
     expect(bench.lab.countCalls({ method: 'Pull', node: 'slow' })).toBe(1);
   });
 
-  it('is not waited for where the upgrade call would not use it, once another node has proved the image', async () => {
-    const input = pullsOn(
-      await add('prover', { talos: 'v1.12.6' }),
-      await add('sd-card', { talos: 'v1.12.6', pullTime: '9m' }),
-    );
-    expect(await bench.act('pullImages', input)).toEqual({ kind: 'done', value: ['prover', 'sd-card'] });
+  it('holds only its own node, once another has proved the image', async () => {
+    const slow = await add('sd-card', { talos: 'v1.12.6', pullTime: '9m' });
+    expect(await bench.act('pullImages', pullsOn(await add('quick'), slow))).toEqual({
+      kind: 'done',
+      value: ['quick'],
+    });
+    expect(await bench.act('pullImages', { ...pullsOn(slow), ahead: false }, ONCE)).toMatchObject({
+      findings: [{ reason: 'Pulling', node: 'sd-card' }],
+    });
+    expect(bench.lab.countCalls({ method: 'ImagePull', node: 'sd-card' })).toBe(1);
   });
 });

@@ -44,8 +44,12 @@ it.each([
     'booting',
   ]),
 ])('a node that %s', (_, was, now, kind) => {
-  const before = { platform: 'metal', kernelArgs: [], faults: standingFaults(was) };
-  expect(judgeBoot({ ...UP, ...now }, { ...TARGET, before }, true).kind).toBe(kind);
+  expect(judgeBoot({ ...UP, ...now }, { ...TARGET, faults: standingFaults(was) }, true).kind).toBe(kind);
+});
+
+it('does not forgive what went wrong only after the node was claimed', () => {
+  const earlier = standingFaults(stuck);
+  expect(standingFaults({ ...stuck, unmet: [...stuck.unmet, `${SCHEDULER} not ready`] }, earlier)).toEqual(earlier);
 });
 
 it.each([
@@ -56,7 +60,5 @@ it.each([
   ['without one that it never had', { configured: ['a', 'b', 'c'] }, []],
 ])('a node that comes back %s', (_, { platform = 'hcloud', ...args }, lost) => {
   const kernelArgs = { source: 'config', configured: ['a', 'b'], inEffect: ['a', 'b'], ...args };
-  expect(regressionsOf({ platform: 'hcloud', kernelArgs: ['a', 'b'], faults: [] }, { platform, kernelArgs })).toEqual(
-    lost,
-  );
+  expect(regressionsOf({ platform: 'hcloud', kernelArgs: ['a', 'b'] }, { platform, kernelArgs })).toEqual(lost);
 });

@@ -148,11 +148,19 @@ describe("a node's installer", () => {
       ],
       ['with no platform, where that means metal', { ...cloudUki, request: { image: `${FACTORY}/installer/${OWN}` } }],
       ['that is stock, where that means metal', { ...cloudUki, request: { image: STOCK } }],
+      [
+        'that mirrors the stock one, by annotation',
+        { ...cloudUki, annotations: { 'talos-belay/image': 'm.example/siderolabs/installer' } },
+      ],
+      [
+        'that mirrors the stock one, for a schematic',
+        { schematic: OWN, request: { image: 'm.example/siderolabs/installer' } },
+      ],
       ['that is stock, for a board', { ...board, request: { image: STOCK } }],
       ['that mirrors the stock one, for a board', { ...board, request: { image: 'm.example/siderolabs/installer' } }],
       ['of the empty schematic, for a board', { ...board, request: { schematic: EMPTY_SCHEMATIC } }],
       ['that is stock, for a schematic that may hold an overlay', { schematic: OWN, request: { image: STOCK } }],
-    ].map(([what, state]) => [`an installer ${what}`, state, 'WrongInstallerFlavour']),
+    ].map(([what, state]: [string, Case]) => [`an installer ${what}`, state, 'WrongInstallerFlavour']),
     [
       'a mirror of the stock image for extensions from no schematic',
       { extensions: ['zfs'], configured: 'm.example/siderolabs/installer' },

@@ -1,8 +1,9 @@
-import { isOn, isRecord, itemsOf, type MachineConfig } from '../machine-config-documents.js';
+import { isOn, itemsOf, type MachineConfig } from '../machine-config-documents.js';
+import { shortHash } from '../short-hash.js';
 
 export type Bootloader = 'grub' | 'sd-boot';
 
-/** What a node's kernel command line is made of. Values can hold tokens, so only names are kept. */
+/** What a node's kernel command line is made of. Values can hold tokens, so a digest stands for each. */
 export interface KernelArgs {
   /** Where an install takes the command line from, and with it the platform. */
   source: 'config' | 'image';
@@ -18,35 +19,36 @@ export function configuredArgs(config: MachineConfig): string[] {
 }
 
 export function kernelArgsOf(config: MachineConfig, bootloader: Bootloader, commandLine: string): KernelArgs {
-  const asked = configuredArgs(config);
+  const usesUki = config.has('UnattendedInstallConfig') || isOn(config.at('machine.install.grubUseUKICmdline'));
+  const source = bootloader === 'grub' && !usesUki ? 'config' : 'image';
   const running = wordsOf(commandLine);
-  const configured = [...new Set(asked.map(nameOf))];
-  const unmet = asked.filter((arg) => !isInEffect(arg, running)).map(nameOf);
-  const isBuiltOnHost =
-    bootloader === 'grub' &&
-    isRecord(config.at('machine.install')) &&
-    !isOn(config.at('machine.install.grubUseUKICmdline'));
-  return {
-    source: isBuiltOnHost ? 'config' : 'image',
-    configured,
-    inEffect: configured.filter((name) => !unmet.includes(name)),
-  };
+  // What an image leaves out is none of the config's doing.
+  const isInEffect = (arg: string) =>
+    arg.startsWith('-')
+      ? source === 'config' && !running.some((other) => [other, nameOf(other)].includes(arg.slice(1)))
+      : running.includes(arg);
+  const asked = configuredArgs(config);
+  return { source, configured: asked.map(concealed), inEffect: asked.filter(isInEffect).map(concealed) };
 }
 
-/** The arguments that an earlier boot had, that the config still asks for, and that this boot lacks. */
+/** The names of the arguments that an earlier boot had, that the config still asks for, and that this boot lacks. */
 export function lostArgs(had: string[], { configured, inEffect }: KernelArgs): string[] {
-  return had.filter((name) => configured.includes(name) && !inEffect.includes(name));
+  return namesOf(had.filter((arg) => configured.includes(arg) && !inEffect.includes(arg)));
 }
 
-function isInEffect(arg: string, running: string[]): boolean {
-  if (!arg.startsWith('-')) return running.includes(arg);
-  return !running.some((other) => arg.slice(1) === other || arg.slice(1) === nameOf(other));
+export function namesOf(args: string[]): string[] {
+  return [...new Set(args.map(nameOf))];
 }
 
 function nameOf(arg: string): string {
-  return arg.replace(/=.*/, '');
+  return arg.replace(/=.*/s, '');
 }
 
+function concealed(arg: string): string {
+  return arg.replace(/(?<==).*/s, shortHash);
+}
+
+/** As the kernel splits them: spaces between double quotes belong to the word. */
 function wordsOf(text: string): string[] {
-  return text.match(/\S+/g) ?? [];
+  return text.match(/(?:[^\s"]|"[^"]*"?)+/g) ?? [];
 }

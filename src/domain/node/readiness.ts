@@ -24,11 +24,11 @@ export function faultsOf({ stage, unmet }: Readiness): string[] {
   return stage === 'running' ? unmet : [`its stage is ${stage}`, ...unmet];
 }
 
-/** The faults of a machine before its upgrade, in the form in which its claim keeps them. */
-export function standingFaults(readiness: Readiness): string[] {
+/** The faults that a machine may be forgiven, as its claim keeps them. One that was not there `earlier` is a lapse. */
+export function standingFaults(readiness: Readiness, earlier?: string[]): string[] {
   return faultsOf(readiness)
     .map(subjectOf)
-    .filter((subject) => !ESSENTIAL.test(subject));
+    .filter((subject) => !ESSENTIAL.test(subject) && (earlier?.includes(subject) ?? true));
 }
 
 /** The faults that a machine did not already have. */

@@ -19,6 +19,8 @@ export interface Member {
   restraint?: Restraint;
   talos?: string;
   schematic?: string;
+  /** The path has had it run an installer. */
+  isInstalled?: boolean;
   etcd?: EtcdModel;
   /** The names of the known risks whose condition it meets, or that the control planes meet for it. */
   exposedTo: string[];

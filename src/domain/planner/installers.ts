@@ -1,10 +1,12 @@
 import { type Finding, shellWord } from '../finding.js';
 import { chooseInstaller } from '../installer.js';
 import { EMPTY_SCHEMATIC } from '../installer-names.js';
+import { namesOf } from '../node/kernel-args.js';
 import type { ObservedNode, System } from '../observation.js';
 import { IMAGE_ANNOTATION } from '../overrides.js';
 import type { Stage, Verdict } from '../plan.js';
 import type { Request } from '../request.js';
+import { minorOf } from '../version.js';
 import type { Fleet } from './fleet.js';
 import { wishOf } from './talos-stage.js';
 import { forEachGroup } from './wording.js';
@@ -23,6 +25,7 @@ export function addInstallers(stages: Stage[], { members }: Fleet, { talos }: Re
       problems.push(...unreadable(member.node));
       continue;
     }
+    problems.push(...invalidInstallSection(member.node, step.version));
     const installer = chooseInstaller(machine, machine.images.installer.image, wishOf(member, talos), step.version);
     if (!installer.ok) {
       const message = `No installer is safe for ${name}: ${installer.cause}.`;
@@ -51,9 +54,18 @@ function unreadable({ name, unread }: ObservedNode): Finding[] {
   return unread && !['Unreachable', 'NodeRenamed'].includes(unread.reason) ? [{ ...unread, node: name }] : [];
 }
 
+/** A running node takes such a config without a word. Only the installer objects, once the node has been drained. */
+function invalidInstallSection({ name, address, machine }: ObservedNode, version: string): Finding[] {
+  const section = machine?.platform === 'metal' ? machine.installSection : 'whole';
+  if (section === 'whole' || (section === 'absent' && minorOf(version) >= 14)) return [];
+  const fault = section === 'absent' ? 'has no machine.install' : 'has a machine.install that names no disk';
+  const message = `The machine config of ${name} ${fault}, which the installer refuses. Set machine.install.disk.`;
+  return [{ reason: 'InstallConfigInvalid', message, node: name, remedy: `talosctl -n ${address} get systemdisk` }];
+}
+
 function schematicChange({ schematic, extensions, overlay, kernelArgs }: System, next: string): string | undefined {
   if (next === (schematic ?? (extensions.length === 0 ? EMPTY_SCHEMATIC : undefined))) return undefined;
-  const baked = kernelArgs.source === 'image' ? kernelArgs.inEffect : [];
+  const baked = kernelArgs.source === 'image' ? namesOf(kernelArgs.inEffect) : [];
   const replaced = [
     extensions.length > 0 && `the extensions ${extensions.join(', ')}`,
     overlay && `the overlay ${overlay}`,

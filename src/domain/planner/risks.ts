@@ -1,9 +1,8 @@
 import type { Finding } from '../finding.js';
 import type { Verdict } from '../plan.js';
 import type { Request } from '../request.js';
-import { permissionFor, risksOfRunning } from '../risks/matching.js';
-import type { Risk } from '../risks/table.js';
-import { newestOf } from '../version.js';
+import { comesWith, permissionFor } from '../risks/matching.js';
+import { RISKS, type Risk } from '../risks/table.js';
 import type { Fleet, Member } from './fleet.js';
 import { forEachGroup } from './wording.js';
 
@@ -17,14 +16,21 @@ export interface Exposure {
 
 /** The risks that a node would run on a release of Talos, with its Kubernetes as it is now. */
 export function exposuresOn(talos: string, { node, parts, exposedTo }: Member): Exposure[] {
-  return risksOfRunning(talos, newestOf(parts.map(({ version }) => version)))
-    .filter(({ on }) => on !== 'control-planes' || node.role === 'controlplane')
-    .filter(({ when, name }) => !when || !node.machine || exposedTo.includes(name))
+  // A node that is down is planned again once it answers, so it is worth a word only about this very release.
+  const isUnknown = ({ atEachInstall }: Risk) => !node.machine && !atEachInstall;
+  const kubernetes = parts.map(({ version }) => version);
+  return RISKS.filter(({ on }) => on !== 'control-planes' || node.role === 'controlplane')
+    .filter((risk) => exposedTo.includes(risk.name) || !risk.when || isUnknown(risk))
+    .filter((risk) => comesWith(risk, talos, kubernetes))
     .map((risk) => ({ risk, node: node.name, talos, isCertain: exposedTo.includes(risk.name) }));
 }
 
 export function exposuresIn({ members }: Fleet): Exposure[] {
-  return members.flatMap((member) => (member.talos ? exposuresOn(member.talos, member) : []));
+  return members.flatMap((member) =>
+    (member.talos ? exposuresOn(member.talos, member) : []).filter(
+      ({ risk }) => !risk.atEachInstall || member.isInstalled,
+    ),
+  );
 }
 
 /** Only the risks that the path brings count, so the way out of a bad release is never refused for being in it. */

@@ -67,6 +67,7 @@ export function nextTalosMove(fleet: Fleet, request: Request): Move | undefined 
     apply() {
       for (const { member, version } of steps) {
         member.talos = version;
+        member.isInstalled = true;
         member.etcd &&= etcdAfter(version, member.etcd);
         member.schematic = wantedSchematic(wishOf(member, talos)) ?? member.schematic;
       }

@@ -1,4 +1,5 @@
 import type { Finding } from '../finding.js';
+import { namesOf } from '../node/kernel-args.js';
 import { chooseUpgradeCall, type UpgradeCall } from '../node/upgrade-call.js';
 import type { ObservedNode } from '../observation.js';
 import type { TalosStep } from '../plan.js';
@@ -20,7 +21,7 @@ export function upgradeCalls(steps: TalosStep[], nodes: ObservedNode[], request:
     ...forEachGroup(
       calls
         .filter(({ keepsKernelArgs }) => keepsKernelArgs)
-        .map(({ name, args }) => [name, args?.configured.join(', ')]),
+        .map(({ name, args }) => [name, namesOf(args?.configured ?? []).join(', ')]),
       (names, args) => ({
         reason: 'LegacyUpgrade',
         message:

@@ -14,14 +14,11 @@ export function exposuresOf(role: Role, traits: Traits): string[] {
   );
 }
 
-/** The risks of running these versions, for a machine that is exposed to them. */
-export function risksOfRunning(talos: string, kubernetes: string | undefined): Risk[] {
-  return RISKS.filter(
-    (risk) =>
-      !risk.stageWhenLeaving &&
-      isWithin(talos, risk.talos) &&
-      (!risk.kubernetes || !kubernetes || isWithin(kubernetes, risk.kubernetes)),
-  );
+/** Whether a risk comes with running these versions, for a machine that is exposed to it. */
+export function comesWith(risk: Risk, talos: string, kubernetes: string[]): boolean {
+  const { kubernetes: range } = risk;
+  if (risk.stageWhenLeaving || !isWithin(talos, risk.talos)) return false;
+  return range === undefined || kubernetes.some((version) => isWithin(version, range));
 }
 
 /** The risk for which an upgrade from this release is staged, if there is one. */

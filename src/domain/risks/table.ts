@@ -9,18 +9,14 @@ import {
   textOf,
   valueAt,
 } from '../machine-config-documents.js';
+import type { System } from '../observation.js';
 import { isWithin } from '../version.js';
 
 /** When the sources of this table were last read. */
 export const RISKS_DATE = 'December 2026';
 
 /** What a risk's condition may look at. */
-export interface Traits {
-  config: MachineConfig;
-  extensions: string[];
-  /** Some extension brings kernel modules. */
-  hasKernelModules: boolean;
-}
+export type Traits = System & { config: MachineConfig };
 
 /** A release of Talos that hurts particular clusters. */
 export interface Risk {
@@ -34,6 +30,8 @@ export interface Risk {
   on: 'each-node' | 'control-planes' | 'cluster';
   /** Whether a machine is exposed. Without it, nothing that Belay reads can tell, and the risk is a warning. */
   when?: (machine: Traits) => boolean;
+  /** The fault is in the installer, so it also hurts a node that runs one of these releases already. */
+  atEachInstall?: true;
   /** The fault is in upgrading from these releases, and a staged upgrade avoids it. */
   stageWhenLeaving?: true;
   /** Completes "Talos v1.13.2 …". */
@@ -109,14 +107,16 @@ export const RISKS: readonly Risk[] = [
     source: `${TALOS}/issues/13445`,
   },
   {
+    // It was reported on 1.13.4, but every installer since 1.12 has the rule.
     name: 'uki-kernel-args',
-    talos: '1.13.4',
+    talos: '>=1.12',
     on: 'each-node',
-    when: ({ config }) =>
-      itemsOf(config.at('machine.install.extraKernelArgs')).length > 0 &&
-      isOn(config.at('machine.install.grubUseUKICmdline')),
-    harm: 'has an installer that was seen to refuse extraKernelArgs beside grubUseUKICmdline',
-    wayOn: 'Remove one of the two from machine.install, as later releases call the pair invalid too',
+    atEachInstall: true,
+    when: ({ config, platform, kernelArgs }) =>
+      isOn(config.at('machine.install.grubUseUKICmdline')) &&
+      (platform === 'metal' ? kernelArgs.configured : kernelArgs.inEffect).length > 0,
+    harm: 'has an installer that refuses extraKernelArgs beside grubUseUKICmdline, or on a cloud ignores them',
+    wayOn: 'Remove one of the two from machine.install',
     source: 'https://github.com/devantler-tech/platform/pull/2099',
   },
   {

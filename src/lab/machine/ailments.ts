@@ -1,5 +1,6 @@
 import { Changes, inBackground, scope, sleep } from '../changes.js';
 import type { Boot } from './boot.js';
+import type { Runnable } from './components.js';
 import type { StaticPodName } from './config.js';
 import type { Machine } from './machine.js';
 
@@ -15,14 +16,14 @@ export interface Lapse {
 /** What a test has made go wrong on one machine. It outlives reboots and new pods. */
 export class Ailments {
   readonly changes = new Changes();
-  readonly #crashLoops = new Map<StaticPodName, string>();
+  readonly #crashLoops = new Map<Runnable, string>();
   readonly #singleCrashes = new Map<StaticPodName, string>();
   readonly #lapses = new Set<{ boot: Boot; service: string }>();
   #lastReady: Boot | undefined;
 
   constructor(private readonly machine: Machine) {}
 
-  crashLoop(name: StaticPodName, error: string): () => void {
+  crashLoop(name: Runnable, error: string): () => void {
     this.#crashLoops.set(name, error);
     this.changes.notify();
     return () => {
@@ -42,7 +43,7 @@ export class Ailments {
     return this.loopError(name) ?? once;
   }
 
-  loopError(name: StaticPodName): string | undefined {
+  loopError(name: Runnable): string | undefined {
     return this.#crashLoops.get(name);
   }
 

@@ -120,6 +120,8 @@ export class Components {
       const report = (status: Omit<Running, 'spec'>) => this.#set(name, { spec, ...status });
       return runStaticPod({ boot, name, spec, version, report }, instance.signal);
     }
+    if (machine.ailments.loopError(name) !== undefined) enter('crashed');
+    await machine.ailments.changes.until(() => machine.ailments.loopError(name) === undefined, signal);
     enter('started');
     enter('ready');
   }

@@ -3,6 +3,7 @@ import { status } from '@grpc/grpc-js';
 import { createTarGzip } from 'nanotar';
 import { MachineService } from '../../gen/machine/machine_pb.js';
 import { aborted } from '../changes.js';
+import type { Boot } from '../machine/boot.js';
 import type { Backlog } from '../machine/journal.js';
 import { containerLog } from './containers.js';
 import { ADMINS, type Call, READERS, RpcError, streaming, unary } from './method.js';
@@ -20,6 +21,13 @@ async function stream(
   if (!follow) return;
   log.follow((line) => send({ bytes: Buffer.from(line) }), call.signal);
   await aborted(call.signal);
+}
+
+const KUBELET_CRASHED =
+  'Error running Containerd(kubelet), going to restart forever: task "kubelet" failed: exit code 1';
+
+function kubeletError({ components, machine }: Boot): string | undefined {
+  return components.running.get('kubelet')?.state === 'crashed' ? machine.ailments.loopError('kubelet') : undefined;
 }
 
 /** The whole log is -1. An unset field asks for no lines at all. */
@@ -71,9 +79,11 @@ export const inspectionMethods = [
   unary(method.serviceList, { roles: READERS }, (_, { boot }) => {
     const ts = timestampFromDate(boot.startedAt);
     const services = boot.serviceList().map(({ id, isRunning, isHealthy }) => {
-      const state = isRunning ? 'Running' : id === boot.obstacle?.id ? 'Waiting' : 'Finished';
+      const hasCrashed = id === 'kubelet' && kubeletError(boot) !== undefined;
+      const state = isRunning ? 'Running' : hasCrashed || id === boot.obstacle?.id ? 'Waiting' : 'Finished';
+      const msg = hasCrashed ? KUBELET_CRASHED : `Service is ${state.toLowerCase()}`;
       const health = { healthy: isHealthy ?? false, unknown: isHealthy === undefined, lastChange: ts };
-      return { id, state, health, events: { events: [{ msg: `Service is ${state.toLowerCase()}`, state, ts }] } };
+      return { id, state, health, events: { events: [{ msg, state, ts }] } };
     });
     return { messages: [{ services }] };
   }),
@@ -87,6 +97,8 @@ export const inspectionMethods = [
     }
     if (!call.boot.serviceList().some((service) => service.id === id))
       throw new Error(`log "${id}" was not registered`);
+    const error = id === 'kubelet' ? kubeletError(call.boot) : undefined;
+    if (error) send({ bytes: Buffer.from(`${JSON.stringify({ msg: 'command failed', err: error })}\n`) });
     if (id !== 'machined') return follow ? aborted(call.signal) : undefined;
     await stream(journal.machined, lastOf(journal.machined.entries, tailLines), follow, call, send);
   }),

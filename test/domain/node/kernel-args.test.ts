@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { MachineConfig } from '../../../src/domain/machine-config-documents.js';
-import { kernelArgsOf } from '../../../src/domain/node/kernel-args.js';
+import { kernelArgsOf, lostArgs, namesOf } from '../../../src/domain/node/kernel-args.js';
 import { chooseUpgradeCall } from '../../../src/domain/node/upgrade-call.js';
 
 const argsOf = (install, commandLine = '', bootloader = 'grub') =>
@@ -10,19 +10,31 @@ it.each([
   [['a=1', 'quiet'], 'quiet a=1', ['a', 'quiet']],
   [['a=1'], 'a=12', []],
   [['a=1 b=2'], 'b=2 x a=1', ['a', 'b']],
-  [['console=tty0', 'console=ttyS1'], 'console=tty0', []],
+  [['console=tty0', 'console=ttyS1'], 'console=tty0', ['console']],
   [['-console'], 'quiet', ['-console']],
   [['-console'], 'console=tty0', []],
   [['-console=tty0'], 'console=ttyS0', ['-console']],
   [['-console=tty0'], 'console=tty0', []],
 ])('of %j, the command line %j has %j in effect', (extraKernelArgs, commandLine, inEffect) => {
-  expect(argsOf({ extraKernelArgs }, commandLine).inEffect).toEqual(inEffect);
+  expect(namesOf(argsOf({ extraKernelArgs }, commandLine).inEffect)).toEqual(inEffect);
 });
 
-it('keeps no value of an argument', () => {
-  const arg = 'siderolink.api=https://omni.example?jointoken=s3cret';
-  expect(JSON.stringify(argsOf({ extraKernelArgs: [arg] }, arg))).not.toContain('s3cret');
+it('notices the loss of one value of an argument that is given twice', () => {
+  const install = { extraKernelArgs: ['hugepagesz=1G', 'hugepagesz=2M'] };
+  const had = argsOf(install, 'hugepagesz=1G').inEffect;
+  expect(lostArgs(had, argsOf(install, 'hugepagesz=2M'))).toEqual(['hugepagesz']);
 });
+
+it("does not credit the config with what an image's command line lacks", () => {
+  expect(argsOf({ extraKernelArgs: ['-selinux'] }, 'quiet', 'sd-boot').inEffect).toEqual([]);
+});
+
+it.each(['siderolink.api=https://omni.example?jointoken=s3cret', 'x.token="a s3cret"'])(
+  'keeps no value of %s',
+  (arg) => {
+    expect(JSON.stringify(argsOf({ extraKernelArgs: [arg] }, arg))).not.toContain('s3cret');
+  },
+);
 
 const extraKernelArgs = ['a=1'];
 

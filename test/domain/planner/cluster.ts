@@ -24,6 +24,7 @@ export function node(name: string, spec: NodeSpec = {}): ObservedNode {
     extensions: [],
     hasKernelModules: false,
     readiness: { stage: 'running', unmet: [] },
+    installSection: 'whole',
     exposedTo: [],
     images: {
       'kube-apiserver': on(official('kube-apiserver')),

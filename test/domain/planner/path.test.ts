@@ -94,6 +94,16 @@ describe('the path', () => {
     expect(planFor(observed, { talos: { version: 'v1.13.9', schematic: old } }).warnings).toEqual([]);
   });
 
+  it.each([
+    ['without-disk', 'metal', 'v1.14.0', ['InstallConfigInvalid']],
+    ['absent', 'metal', 'v1.13.9', ['InstallConfigInvalid']],
+    ['absent', 'metal', 'v1.14.0', []],
+    ['without-disk', 'aws', 'v1.13.9', []],
+  ])('judges an install section that is %s on %s, for %s', (installSection, platform, talos, reasons) => {
+    const observed = cluster({ cp: { system: { installSection, platform } } }, { talos: 'v1.13.8' });
+    expect(planFor(observed, { talos }).problems.map(({ reason }) => reason)).toEqual(reasons);
+  });
+
   it('refuses to guess at a fact that a node keeps back, and waits for a node that is merely down', () => {
     const unread = { reason: 'FactUnreadable', message: 'Belay cannot read the platform of w.' };
     const problemsWith = (w) => planFor(cluster({ cp: {}, w }), { talos: 'v1.13.9' }).problems;

@@ -1,5 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { MachineConfig } from '../../../src/domain/machine-config-documents.js';
+import { kernelArgsOf } from '../../../src/domain/node/kernel-args.js';
 import { parseRequest } from '../../../src/domain/request.js';
 import { exposuresOf } from '../../../src/domain/risks/matching.js';
 import { RISKS } from '../../../src/domain/risks/table.js';
@@ -13,7 +14,9 @@ function exposed({
   annotations = {},
   ...rest
 }) {
-  const traits = { extensions: [], hasKernelModules: false, ...rest, config: new MachineConfig(config) };
+  const parsed = new MachineConfig(config);
+  const kernelArgs = kernelArgsOf(parsed, 'grub', '');
+  const traits = { platform: 'metal', extensions: [], hasKernelModules: false, kernelArgs, ...rest, config: parsed };
   const as = (role) => ({ system: { exposedTo: exposuresOf(role, traits) } });
   return cluster({ cp: as('controlplane'), w: as('worker') }, { talos, kubernetes, annotations });
 }
@@ -27,7 +30,7 @@ const etcd = (section: string) => ({ talos: 'v1.13.9', config: `cluster: { etcd:
 const IPVS = { talos: 'v1.13.9', config: 'cluster: { proxy: { mode: ipvs } }' };
 
 /** The risk, a target that has it, the nodes that it names, a cluster that it hurts, and one that it just misses. */
-const ROWS = [
+const ROWS: [string, string, string, object, object][] = [
   [
     'nvidia-device-plugin',
     'v1.13.9',
@@ -40,6 +43,7 @@ const ROWS = [
   ['scheduler-plugins', 'v1.13.2', 'cp', { config: PLUGINS }, { config: PROFILE }],
   ['scheduler-integers', 'v1.13.3', 'cp', { config: INTEGER }, { config: PLUGINS }],
   ['uki-kernel-args', 'v1.13.4', 'cp, w', { config: install(true) }, { config: install(false) }],
+  ['uki-kernel-args', 'v1.13.9', 'cp, w', { config: install(true) }, { platform: 'hcloud' }],
   [
     'etcd-pin',
     'v1.14.0',
@@ -73,7 +77,7 @@ const ROWS = [
 ];
 
 describe.each(ROWS)('the risk %s of %s', (name, talos, nodes, hurt, missed) => {
-  const { source, mendedIn } = RISKS.find((risk) => risk.name === name);
+  const { source, mendedIn, atEachInstall } = RISKS.find((risk) => risk.name === name);
 
   it('refuses the plan, with its nodes, its source and the ways on', () => {
     const { problems } = planFor(exposed(hurt), { talos });
@@ -91,13 +95,13 @@ describe.each(ROWS)('the risk %s of %s', (name, talos, nodes, hurt, missed) => {
 
   it('leaves alone a cluster that it misses, and the release that mends it', () => {
     expect(planFor(exposed({ ...hurt, ...missed }), { talos }).problems).toEqual([]);
-    expect(planFor(exposed(hurt), { talos: mendedIn ?? 'v1.12.11', allow: ['downgrade'] }).problems).toEqual([]);
+    expect(mendedIn ? planFor(exposed(hurt), { talos: mendedIn }).problems : []).toEqual([]);
   });
 
-  it('does not refuse the way out of the bad release', () => {
+  it('refuses the way out of the bad release only if the installer would', () => {
     const next = talos.replace(/\d+$/, (patch) => String(Number(patch) + 1));
     const { problems } = planFor(exposed({ ...hurt, talos }), { talos: next });
-    expect(problems.filter(({ message }) => message.includes(`risk/${name}`))).toEqual([]);
+    expect(problems.filter(({ message }) => message.includes(`risk/${name}`))).toHaveLength(atEachInstall ? 1 : 0);
   });
 });
 

@@ -4,7 +4,7 @@ import type { StaticPod } from '../domain/plan.js';
 import type { Machine } from '../talos/machine.js';
 import { StaticPodStatus } from '../talos/resources.js';
 
-// Only Talos is asked here, because the pod may be the cluster's one API server.
+// Only Talos is asked here, because what has crashed may be the cluster's one API server.
 
 /** Why a component is not up. */
 export interface Unmet {
@@ -19,11 +19,11 @@ const LINES_READ = 200;
 const LINES_SHOWN = 5;
 const LINE_CHARACTERS = 400;
 
-/** How a static pod that is not up has crashed on this image, if it has. */
-export async function crashOf(machine: Machine, component: StaticPod, image: string): Promise<Unmet | undefined> {
+/** How a static pod that is not up has crashed, if it has. With `image`, the crashes of an earlier one do not count. */
+export async function crashOf(machine: Machine, component: StaticPod, image?: string): Promise<Unmet | undefined> {
   const container = await containerOf(machine, component);
   // The runtime may know an image by another repository's name.
-  if (!container || versionOfImage(container.image) !== versionOfImage(image)) return undefined;
+  if (!container || (image && versionOfImage(container.image) !== versionOfImage(image))) return undefined;
   const exit = container.state.terminated ?? container.lastState.terminated;
   if (!exit || exit.exitCode === 0) return undefined;
 
@@ -31,6 +31,13 @@ export async function crashOf(machine: Machine, component: StaticPod, image: str
   const crashed = `it ${isCrashLoop ? 'keeps crashing' : 'has crashed'}, with exit code ${exit.exitCode}`;
   const lines = await readLog(machine, component, exit.containerID);
   return { cause: crashed + quoted('Its log ends', lines), isCrashLoop };
+}
+
+/** How the kubelet has crashed, if Talos is waiting to start it again. */
+export async function kubeletCrash(machine: Machine): Promise<Unmet | undefined> {
+  if (!(await machine.lastEvent('kubelet'))?.startsWith('Error running')) return undefined;
+  const lines = (await machine.log('kubelet', LINES_SHOWN)).match(/.+/g) ?? [];
+  return { cause: `it has crashed${quoted('Its log ends', lines)}` };
 }
 
 /** What a static pod complains of while it runs and does not serve, to follow its cause. */

@@ -6,7 +6,7 @@ it.concurrent.for([1, 2, 3])(
   { timeout: 900_000 },
   async (seed, { expect }) => {
     const { error, thrown } = await runTrial(seed);
-    expect(error, `after: ${thrown.join(', ')}`).toBeUndefined();
+    expect(error, `${error?.message}\nafter: ${thrown.join(', ')}`).toBeUndefined();
     expect(thrown.length).toBeGreaterThan(4);
   },
 );

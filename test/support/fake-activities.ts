@@ -44,7 +44,12 @@ export function fakeActivities(clusters: Map<string, FakeCluster>): Activities {
     ...fleetActivities(),
     ...searchAttributeActivities(),
     readRequest: briefingActivities({ open }, {}).readRequest,
-    awaitRoom: budgetActivities({ open: (name: string) => ({ nodes: { all: () => watched(open(name)) } }) }).awaitRoom,
+    awaitRoom: budgetActivities({
+      open: (name: string) => ({
+        nodes: { all: () => watched(open(name)) },
+        roles: { controlPlanes: () => open(name).nodes.filter(({ role }) => role === 'controlplane') },
+      }),
+    }).awaitRoom,
     planUpgrade: step(
       ({ scope }) => (scope === 'path' ? 'plan' : 'check'),
       ({ cluster }, _, input) => done(brief(cluster, input)),

@@ -17,6 +17,8 @@ describe('three control planes without the label', { timeout: 300_000 }, () => {
     expect(await site.upgrade({ talos: 'v1.14.1', nodes: { maxUnavailable: 2 } })).toBe('upgraded');
     expect(await site.traces()).toEqual([]);
     expect(site.tally()).toEqual({ 'cp-1': [1, 1], 'cp-2': [1, 1], 'cp-3': [1, 1] });
+    const cordons = eventsOf('cordoned', 'uncordoned').map(({ event }) => event);
+    expect(cordons).toEqual(Array(3).fill(['cordoned', 'uncordoned']).flat());
   });
 
   it('are still known for what they are when one is down, by a worker that has never seen it', async () => {

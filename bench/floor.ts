@@ -24,7 +24,9 @@ export function phasesOf({ setting, timeline }: Lap): Phase[] {
   const node = `(${podStop} stop + ${install} install + ${reboot} reboot)`;
   const starts = timeline.filter(({ event }) => event === 'apiserver-ready');
   const durations = starts.map(({ durationMs = 0 }) => durationMs / 1000);
-  const [afterBoots, afterRestarts] = [sum(durations.slice(0, controlPlanes)), sum(durations.slice(-controlPlanes))];
+  // Each API server starts three times: after its node's boot, with its new image, and with the new scheduler.
+  const round = (index: number) => sum(durations.slice(index * controlPlanes, (index + 1) * controlPlanes));
+  const [afterBoots, afterRestarts, withSchedulers] = [round(0), round(1), round(2)];
   return [
     {
       name: 'Talos, control planes',
@@ -42,13 +44,13 @@ export function phasesOf({ setting, timeline }: Lap): Phase[] {
       name: 'API servers',
       floor: pull + controlPlanes * kubelet + afterRestarts,
       terms: `${pull} pull + ${controlPlanes} × ${kubelet} restart + ${afterRestarts.toFixed(1)} starts`,
-      endsWith: ({ event }) => event === 'apiserver-ready',
+      endsWith: (moment) => moment === starts[2 * controlPlanes - 1],
     },
     {
       name: 'Controller managers, schedulers',
-      floor: 2 * controlPlanes * kubelet,
-      terms: `${2 * controlPlanes} × ${kubelet} restart`,
-      endsWith: started('kube-scheduler'),
+      floor: 2 * controlPlanes * kubelet + withSchedulers,
+      terms: `${2 * controlPlanes} × ${kubelet} restart + ${withSchedulers.toFixed(1)} API server starts`,
+      endsWith: (moment) => started('kube-scheduler')(moment) || moment.event === 'apiserver-ready',
     },
     {
       name: 'Kubelets',

@@ -73,7 +73,7 @@ export class Cluster {
     this.budgets = new Informer(this.kube, '/apis/policy/v1/poddisruptionbudgets', budgetSchema, () => '');
     this.referee = new Referee(this);
     this.nodes.onChange((node) => this.find(node?.metadata.name)?.kubelet.poke());
-    this.pods.onChange((now, before) => this.find((now ?? before)?.spec.nodeName)?.kubelet.poke());
+    this.pods.onChange((now, before) => this.find((now ?? before)?.spec.nodeName)?.kubelet.podChanged(now, before));
   }
 
   get controlPlanes(): Machine[] {

@@ -159,3 +159,14 @@ it('calls api-outage when the last serving API server is reconfigured or reboote
   await lab.waitForEvent({ node: 'a', event: 'down' }, from);
   expect(since(from, 'violation')).toEqual(['api-outage', 'api-outage']);
 });
+
+it('restates a Ready that the node controller takes away late, as a kubelet does', async () => {
+  await lab.deploy({ replicas: 1, budget: false });
+  const [{ metadata }] = (await lab.get('pods', '--selector=app=web')).items;
+  const patch = JSON.stringify({ status: { conditions: [{ type: 'Ready', status: 'False' }] } });
+  for (const pod of [[`pod/${metadata.name}`], ['--namespace=kube-system', 'pod/kube-controller-manager-a']]) {
+    await lab.kubectl('patch', ...pod, '--subresource=status', '--patch', patch);
+    const conditions = async () => (await lab.get(...pod)).status.conditions;
+    await expect.poll(conditions).toContainEqual(expect.objectContaining({ type: 'Ready', status: 'True' }));
+  }
+});

@@ -1,5 +1,5 @@
 import { inBackground, scope, sleep } from '../changes.js';
-import { isReady, type KubeNode, nodeSchema } from '../kube-api/objects.js';
+import { isReady, type KubeNode, nodeSchema, type Pod } from '../kube-api/objects.js';
 import { Reconciler } from '../kube-api/reconciler.js';
 import { type Boot, Stage } from '../machine/boot.js';
 import { CORDONED_BY_TALOS } from '../machine/drain.js';
@@ -49,6 +49,15 @@ export class Kubelet {
 
   poke(): void {
     this.reconciler.poke();
+  }
+
+  /** The node controller marks the pods of a node that was down, and may get to it only when the node is back. */
+  podChanged(now: Pod | undefined, before: Pod | undefined): void {
+    if (now && before && isReady(before) && !isReady(now)) {
+      this.pods.restate(now.metadata.uid);
+      this.#mirrors.restate(now.metadata.uid);
+    }
+    this.poke();
   }
 
   async listen(boot: Boot): Promise<void> {

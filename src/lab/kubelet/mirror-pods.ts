@@ -38,9 +38,12 @@ export class MirrorPods {
   ) {
     if (!machine.etcd) return;
     machine.cluster.pods.onChange((now, before) => {
-      if (now && !now.metadata.deletionTimestamp) return;
-      for (const [name, { uid }] of this.#published) if (uid === before?.metadata.uid) this.#published.delete(name);
+      if (before && (!now || now.metadata.deletionTimestamp)) this.restate(before.metadata.uid);
     });
+  }
+
+  restate(podUid: string): void {
+    for (const [name, { uid }] of this.#published) if (uid === podUid) this.#published.delete(name);
   }
 
   forget(): void {

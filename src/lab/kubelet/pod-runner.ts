@@ -44,6 +44,11 @@ export class PodRunner {
     for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
   }
 
+  restate(uid: string): void {
+    const sandbox = this.#sandboxes.get(uid);
+    if (sandbox) sandbox.isPublished = false;
+  }
+
   async markUnready(): Promise<void> {
     const conditions = [{ type: 'Ready', status: 'False', lastTransitionTime: new Date().toISOString() }];
     for (const pod of this.#bound().filter(isReady)) {

@@ -1,6 +1,6 @@
 // Prints the JSON Schema that editors check request files against. `npm run schema` saves it.
 import { z } from 'zod';
-import { kubernetesSection, requestSchema, talosSection } from '../src/domain/request-schema.js';
+import { kubernetesSection, requestSchema, talosSection } from '../src/domain/request/schema.js';
 
 // A file may be one of several, or a change to a running upgrade, so even the versions are optional.
 const file = requestSchema

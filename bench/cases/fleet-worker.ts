@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { NativeConnection, Worker } from '@temporalio/worker';
 import { heartbeating } from '../../src/activities/activity.js';
-import { DEFAULT_TASK_QUEUE } from '../../src/domain/contract.js';
+import { DEFAULT_TASK_QUEUE } from '../../src/api/cluster-upgrade.js';
 import { createLog } from '../../src/worker/log.js';
 import { installRuntime, WORKER_OPTIONS } from '../../src/worker/worker.js';
 import { fakeActivities } from '../../test/support/fake-activities.js';

@@ -1,22 +1,22 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ApplicationFailure, CancelledFailure, Context } from '@temporalio/activity';
 import { ActivityCancelledError } from '@temporalio/client';
-import { Trouble } from '../domain/finding.js';
-import { blocked, blockedUntilFixed, type Call, digest, type Outcome, waiting } from '../domain/outcome.js';
+import { Trouble } from '../api/finding.js';
+import { blocked, blockedUntilFixed, digest, type Outcome, type PollOptions, waiting } from '../api/outcome.js';
 import { isConflict } from '../kubernetes/errors.js';
-import type { Cluster, Clusters } from './clusters.js';
+import type { Cluster, Clusters } from '../operations/clusters.js';
 
 /** What one look at the cluster is given. */
-export interface Look<Memory = never> {
+export interface ActivityContext<Memory = never> {
   cluster: Cluster;
-  call: Call;
+  call: PollOptions;
   /** Aborted when the workflow cancels, or the worker shuts down. Check it before each call that changes something. */
   signal: AbortSignal;
   /** Lasts from one look to the next while this attempt lives, and no longer: never trust it for safety. */
   memory: Partial<Memory>;
 }
 
-export type Activity<Input, T> = (call: Call, input: Input) => Promise<Outcome<T>>;
+export type Activity<Input, T> = (call: PollOptions, input: Input) => Promise<Outcome<T>>;
 
 const HEARTBEAT_MS = 250;
 const LOOKS_PAST_CONFLICTS = 5;
@@ -27,7 +27,7 @@ const LOOKS_PAST_CONFLICTS = 5;
  */
 export function defineActivity<T, Input = void, Memory = never>(
   clusters: Clusters,
-  look: (context: Look<Memory>, input: Input) => Promise<Outcome<T>>,
+  look: (context: ActivityContext<Memory>, input: Input) => Promise<Outcome<T>>,
 ): Activity<Input, T> {
   return (call, input) =>
     heartbeating(async (signal) => {

@@ -7,19 +7,19 @@ import {
   WorkflowFailedError,
   WorkflowNotFoundError,
 } from '@temporalio/client';
-import { PROGRESS_QUERY, workflowIdOf } from '../domain/contract.js';
-import { type Finding, messageOf } from '../domain/finding.js';
-import { type ClusterStep, type Fleet, fleetIdOf } from '../domain/fleet.js';
-import { parseFleet } from '../domain/fleet-schema.js';
-import { digest } from '../domain/outcome.js';
-import type { Target } from '../domain/plan.js';
-import type { FailureType, Progress } from '../domain/progress.js';
-import { isMapping } from '../domain/request.js';
-import { abridge, describeProblem } from '../domain/request-problems.js';
+import { PROGRESS_QUERY, workflowIdOf } from '../api/cluster-upgrade.js';
+import { type Finding, messageOf } from '../api/finding.js';
+import { type ClusterStep, type Fleet, fleetIdOf } from '../api/fleet-upgrade.js';
+import { digest } from '../api/outcome.js';
+import type { Target } from '../api/plan.js';
+import type { FailureType, Progress } from '../api/progress.js';
+import { parseFleet } from '../domain/request/fleet-schema.js';
+import { abridge, describeProblem } from '../domain/request/problems.js';
+import { isMapping } from '../domain/request/request.js';
 import { heartbeating } from './activity.js';
 
 /** What one look at a cluster's run found. */
-export interface Sighting {
+export interface RunReading {
   /** The run that was looked at, or its latest continuation. Absent when Temporal knows no such run. */
   runId?: string;
   step: ClusterStep;
@@ -50,7 +50,7 @@ export function fleetActivities() {
 
     /** Returns when the run has ended, or stands otherwise than is known. */
     watchClusterRun: ({ cluster, runId, known }: Watch) =>
-      heartbeating(async (signal): Promise<Sighting> => {
+      heartbeating(async (signal): Promise<RunReading> => {
         const began = Date.now();
         for (let seen = await look(cluster, runId); ; seen = await look(cluster, seen.runId)) {
           const waited = Date.now() - began;
@@ -89,7 +89,7 @@ function handleOf(cluster: string, runId: string | undefined) {
 }
 
 /** The memo says how a run stands at no cost to its worker, so only a run that is held up is queried. */
-async function look(cluster: string, wanted: string | undefined): Promise<Sighting> {
+async function look(cluster: string, wanted: string | undefined): Promise<RunReading> {
   try {
     const { runId, status, memo } = await handleOf(cluster, wanted).describe();
     if (status.name !== 'RUNNING') return await endingOf(cluster, runId);
@@ -115,7 +115,7 @@ async function causesOf(cluster: string, runId: string): Promise<Finding[]> {
     .map(({ reason, message, node, remedy }) => ({ reason, message, node, remedy }));
 }
 
-async function endingOf(cluster: string, runId: string): Promise<Sighting> {
+async function endingOf(cluster: string, runId: string): Promise<RunReading> {
   try {
     const { outcome, target } = await handleOf(cluster, runId).result();
     return { runId, step: outcome ?? 'failed', ended: true, causes: [], reached: target };

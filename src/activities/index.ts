@@ -1,34 +1,34 @@
-import { approachActivities } from './approach.js';
-import { bootActivities } from './boot.js';
-import { briefingActivities } from './briefing.js';
-import { budgetActivities } from './budget.js';
-import { claimActivities } from './claims.js';
-import { Clusters } from './clusters.js';
-import { componentActivities } from './components.js';
-import { drainActivities } from './drain.js';
+import { Clusters } from '../operations/clusters.js';
+import type { ActivitySettings } from '../operations/settings.js';
+import { budgetActivities } from './cluster/budget.js';
+import { lockActivities } from './cluster/lock.js';
+import { manifestActivities } from './cluster/manifests.js';
+import { planningActivities } from './cluster/planning.js';
 import { fleetActivities } from './fleet.js';
-import { healthActivities } from './health.js';
-import { hookActivities } from './hooks.js';
-import { installActivities } from './install.js';
-import { lockActivities } from './lock.js';
-import { manifestActivities } from './manifests.js';
-import { notifyActivities } from './notify.js';
-import { pullActivities } from './pull.js';
-import { searchAttributeActivities } from './search-attribute.js';
-import type { ActivitySettings } from './settings.js';
-import { silenceActivities } from './silences.js';
-import { snapshotActivities } from './snapshot.js';
+import { bootActivities } from './node/boot.js';
+import { claimActivities } from './node/claims.js';
+import { componentActivities } from './node/components.js';
+import { drainActivities } from './node/drain.js';
+import { installActivities } from './node/install.js';
+import { prepareActivities } from './node/prepare.js';
+import { pullActivities } from './node/pull.js';
+import { healthActivities } from './safeguards/health.js';
+import { hookActivities } from './safeguards/hooks.js';
+import { silenceActivities } from './safeguards/silences.js';
+import { snapshotActivities } from './safeguards/snapshot.js';
+import { notifyActivities } from './status/notify.js';
+import { searchAttributeActivities } from './status/search-attribute.js';
 
-export { Clusters } from './clusters.js';
-export type { ActivitySettings } from './settings.js';
+export { Clusters } from '../operations/clusters.js';
+export type { ActivitySettings } from '../operations/settings.js';
 
 /** Everything that Belay's workflows call. Pass `clusters` to be able to close its connections afterwards. */
 export function createActivities(settings: ActivitySettings, clusters = new Clusters(settings)) {
   return {
-    ...briefingActivities(clusters, settings),
+    ...planningActivities(clusters, settings),
     ...pullActivities(clusters),
     ...budgetActivities(clusters),
-    ...approachActivities(clusters),
+    ...prepareActivities(clusters),
     ...drainActivities(clusters),
     ...installActivities(clusters),
     ...bootActivities(clusters),

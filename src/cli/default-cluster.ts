@@ -1,4 +1,4 @@
-import { Trouble } from '../domain/finding.js';
+import { Trouble } from '../api/finding.js';
 import { loadTalosconfig } from '../input/talosconfig.js';
 import type { ClusterOptions } from './options.js';
 

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { describeTarget } from '../api/plan.js';
 import { openClient } from '../client/connection.js';
 import { BelayClient } from '../client/index.js';
-import { describeTarget } from '../domain/plan.js';
 import { startEmbeddedTemporal } from '../worker/embedded.js';
 import { createLog } from '../worker/log.js';
 import type { WorkerSettings } from '../worker/settings.js';

@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { DEFAULT_TASK_QUEUE } from '../domain/contract.js';
+import { DEFAULT_TASK_QUEUE } from '../api/cluster-upgrade.js';
 
 export interface RequestOptions {
   file?: string[];

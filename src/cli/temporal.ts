@@ -1,6 +1,6 @@
+import { Trouble } from '../api/finding.js';
 import { type ConnectionSettings, DEFAULT_PORT, openClient, resolveConnection } from '../client/connection.js';
 import { BelayClient, type RunStatus, TemporalUnreachableError } from '../client/index.js';
-import { Trouble } from '../domain/finding.js';
 import { isListening, LOOPBACK } from '../worker/ports.js';
 import { parseSettings } from '../worker/settings.js';
 import type { TemporalOptions } from './options.js';

@@ -1,7 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import type { Client } from '@temporalio/client';
-import { clusterOf, DEFAULT_TASK_QUEUE, type RequestReceipt, WORKFLOW_TYPE, workflowIdOf } from '../domain/contract.js';
-import type { RequestInput } from '../domain/request.js';
+import {
+  clusterOf,
+  DEFAULT_TASK_QUEUE,
+  type RequestReceipt,
+  WORKFLOW_TYPE,
+  workflowIdOf,
+} from '../api/cluster-upgrade.js';
+import type { RequestInput } from '../domain/request/request.js';
 import { type ConnectOptions, openClient, resolveConnection } from './connection.js';
 import { type RunStatus, statusFromMemo } from './run-status.js';
 import { hasPollers } from './task-queue.js';

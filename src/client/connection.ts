@@ -1,7 +1,7 @@
 import { status } from '@grpc/grpc-js';
 import { Client, Connection, isGrpcServiceError, type TLSConfig } from '@temporalio/client';
 import { loadClientConfigProfile, toClientOptions } from '@temporalio/envconfig';
-import { messageOf } from '../domain/finding.js';
+import { messageOf } from '../api/finding.js';
 import { TemporalSettingsError, TemporalUnreachableError } from './errors.js';
 
 export const DEFAULT_PORT = 7233;

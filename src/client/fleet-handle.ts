@@ -7,9 +7,9 @@ import {
   type FleetSignal,
   type FleetSignalInput,
   fleetIdOf,
-} from '../domain/fleet.js';
-import { markdownText } from '../domain/markdown.js';
-import type { Progress } from '../domain/progress.js';
+} from '../api/fleet-upgrade.js';
+import { markdownText } from '../api/markdown.js';
+import type { Progress } from '../api/progress.js';
 import type { BelayClient } from './belay-client.js';
 import { FleetBusyError, NoSuchFleetError } from './fleet-errors.js';
 import { RunHandle } from './run-handle.js';

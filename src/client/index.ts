@@ -1,8 +1,8 @@
-export { DEFAULT_TASK_QUEUE, type SignalInput, WORKFLOW_TYPE, workflowIdOf } from '../domain/contract.js';
-export type { Finding } from '../domain/finding.js';
-export type { Plan, Target } from '../domain/plan.js';
-export type * from '../domain/progress.js';
-export type { RequestInput } from '../domain/request.js';
+export { DEFAULT_TASK_QUEUE, type SignalInput, WORKFLOW_TYPE, workflowIdOf } from '../api/cluster-upgrade.js';
+export type { Finding } from '../api/finding.js';
+export type { Plan, Target } from '../api/plan.js';
+export type * from '../api/progress.js';
+export type { RequestInput } from '../domain/request/request.js';
 export { BelayClient, type BelayClientOptions, type ListOptions, type Submission } from './belay-client.js';
 export type { ConnectOptions } from './connection.js';
 export { NoSuchRunError, TemporalSettingsError, TemporalUnreachableError } from './errors.js';

@@ -8,9 +8,9 @@ import {
   WorkflowFailedError,
   WorkflowNotFoundError,
 } from '@temporalio/client';
-import { PROGRESS_QUERY } from '../domain/contract.js';
-import type { Finding } from '../domain/finding.js';
-import type { Progress } from '../domain/progress.js';
+import { PROGRESS_QUERY } from '../api/cluster-upgrade.js';
+import type { Finding } from '../api/finding.js';
+import type { Progress } from '../api/progress.js';
 import { abortable } from './abortable.js';
 import { isOutage } from './connection.js';
 import { type RunStatus, statusFromFailure, statusFromMemo } from './run-status.js';

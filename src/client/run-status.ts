@@ -5,9 +5,9 @@ import {
   type WorkflowExecutionInfo,
 } from '@temporalio/client';
 import { z } from 'zod';
-import { clusterOf } from '../domain/contract.js';
-import { type Finding, messageOf } from '../domain/finding.js';
-import type { FailureType, Progress, RunMemo } from '../domain/progress.js';
+import { clusterOf } from '../api/cluster-upgrade.js';
+import { type Finding, messageOf } from '../api/finding.js';
+import type { FailureType, Progress, RunMemo } from '../api/progress.js';
 
 /** A run's progress, with what Temporal knows of the run. */
 export interface RunStatus<P = Progress> {

@@ -1,6 +1,6 @@
 import type { Client } from '@temporalio/client';
-import { DEFAULT_TASK_QUEUE } from '../domain/contract.js';
-import { type Finding, shellWord } from '../domain/finding.js';
+import { DEFAULT_TASK_QUEUE } from '../api/cluster-upgrade.js';
+import { type Finding, shellWord } from '../api/finding.js';
 
 const WORKFLOW_TASKS = 1;
 

@@ -1,6 +1,6 @@
 import type { Client } from '@temporalio/client';
-import { type SignalInput, type SignalName, workflowIdOf } from '../domain/contract.js';
-import type { Progress } from '../domain/progress.js';
+import { type SignalInput, type SignalName, workflowIdOf } from '../api/cluster-upgrade.js';
+import type { Progress } from '../api/progress.js';
 import { NoSuchRunError } from './errors.js';
 import { RunHandle } from './run-handle.js';
 

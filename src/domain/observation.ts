@@ -1,12 +1,12 @@
-import type { Claim } from './claim.js';
-import type { EtcdView } from './etcd.js';
-import type { Finding } from './finding.js';
-import type { ConfiguredImage, ImageKey, InstallSection } from './machine-config.js';
+import type { Claim } from '../api/claim.js';
+import type { Finding } from '../api/finding.js';
+import type { NodeRef, StaticPod } from '../api/plan.js';
+import type { ConfiguredImage, ImageKey, InstallSection } from './machine-config/images.js';
+import type { EtcdView } from './node/etcd.js';
 import type { Bootloader, KernelArgs } from './node/kernel-args.js';
 import type { Readiness } from './node/readiness.js';
-import type { NodeRef, StaticPod } from './plan.js';
 import type { Arguments } from './preflight/arguments.js';
-import type { Labels } from './selector.js';
+import type { Labels } from './request/selector.js';
 
 export const STATIC_PODS: readonly StaticPod[] = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
 

@@ -1,7 +1,7 @@
-import { Trouble } from '../domain/finding.js';
-import type { Fleet, FleetInput } from '../domain/fleet.js';
-import { parseFleet } from '../domain/fleet-schema.js';
-import { abridge, describeProblem } from '../domain/request-problems.js';
+import { Trouble } from '../api/finding.js';
+import type { Fleet, FleetInput } from '../api/fleet-upgrade.js';
+import { parseFleet } from '../domain/request/fleet-schema.js';
+import { abridge, describeProblem } from '../domain/request/problems.js';
 import { FileFault, readText } from './text-file.js';
 import { parseDocuments, type SourceDocument } from './yaml-documents.js';
 

@@ -1,4 +1,4 @@
-import { show } from '../domain/request-values.js';
+import { show } from '../domain/request/values.js';
 import type { Translation } from './translation.js';
 
 export const KSAIL_GROUP = 'ksail.io';

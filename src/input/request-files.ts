@@ -1,4 +1,5 @@
-import { type Finding, Trouble } from '../domain/finding.js';
+import { type Finding, Trouble } from '../api/finding.js';
+import { abridge, describeProblem } from '../domain/request/problems.js';
 import {
   expandShorthands,
   type GivenRequest,
@@ -7,9 +8,8 @@ import {
   type Mapping,
   overlay,
   patchProblems,
-} from '../domain/request.js';
-import { abridge, describeProblem } from '../domain/request-problems.js';
-import { expected, show } from '../domain/request-values.js';
+} from '../domain/request/request.js';
+import { expected, show } from '../domain/request/values.js';
 import { KSAIL_GROUP, translateKsail } from './ksail.js';
 import { FileFault, readText } from './text-file.js';
 import { Translation } from './translation.js';

@@ -3,10 +3,10 @@ import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { isAbsolute, join } from 'node:path';
 import { z } from 'zod';
-import { shellWord, Trouble } from '../domain/finding.js';
-import { nullsAsUndefined } from '../domain/request.js';
-import { keyName } from '../domain/request-problems.js';
-import { quote, suggest } from '../domain/spelling.js';
+import { shellWord, Trouble } from '../api/finding.js';
+import { keyName } from '../domain/request/problems.js';
+import { nullsAsUndefined } from '../domain/request/request.js';
+import { quote, suggest } from '../domain/request/spelling.js';
 import { FileFault, readText } from './text-file.js';
 import { parseDocuments } from './yaml-documents.js';
 

@@ -1,6 +1,6 @@
 import { createReadStream } from 'node:fs';
 import type { Readable } from 'node:stream';
-import { messageOf } from '../domain/finding.js';
+import { messageOf } from '../api/finding.js';
 
 const MAX_BYTES = 1024 * 1024;
 

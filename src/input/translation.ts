@@ -1,6 +1,6 @@
-import type { Finding } from '../domain/finding.js';
-import { expandShorthands, isMapping, type Mapping, overlay, patchProblems } from '../domain/request.js';
-import { describeProblem, type KeyPath, type KeyProblem } from '../domain/request-problems.js';
+import type { Finding } from '../api/finding.js';
+import { describeProblem, type KeyPath, type KeyProblem } from '../domain/request/problems.js';
+import { expandShorthands, isMapping, type Mapping, overlay, patchProblems } from '../domain/request/request.js';
 import type { SourceDocument } from './yaml-documents.js';
 
 /** A request built from a document. It remembers where each key came from, so messages name what was written. */

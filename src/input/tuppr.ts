@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
-import { isMapping } from '../domain/request.js';
-import { check } from '../domain/request-problems.js';
-import { expected, structuredSelector } from '../domain/request-values.js';
-import { nearest } from '../domain/spelling.js';
+import { check } from '../domain/request/problems.js';
+import { isMapping } from '../domain/request/request.js';
+import { nearest } from '../domain/request/spelling.js';
+import { expected, structuredSelector } from '../domain/request/values.js';
 import type { Translation } from './translation.js';
 
 export const TUPPR_GROUP = 'tuppr.home-operations.com';

@@ -12,8 +12,8 @@ import {
   type YAMLError,
   type YAMLMap,
 } from 'yaml';
-import type { KeyPath } from '../domain/request-problems.js';
-import { quote } from '../domain/spelling.js';
+import type { KeyPath } from '../domain/request/problems.js';
+import { quote } from '../domain/request/spelling.js';
 import { FileFault } from './text-file.js';
 
 const MAX_ALIASES = 100;

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { type Severity, Trouble } from '../domain/finding.js';
+import { type Severity, Trouble } from '../api/finding.js';
 
 const statusSchema = z.object({
   reason: z.string().default(''),

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { Trouble } from '../domain/finding.js';
+import { Trouble } from '../api/finding.js';
 import { type Kubernetes, withQuery } from './client.js';
 
 const jobSchema = z.object({

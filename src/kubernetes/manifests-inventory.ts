@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Finding } from '../domain/finding.js';
+import type { Finding } from '../api/finding.js';
 import {
   describeCommand,
   foreignInventory,
@@ -9,8 +9,8 @@ import {
   nameOf,
   type ObjectId,
   parseInventoryKey,
-} from '../domain/manifests.js';
-import { isEverDeleted } from '../domain/manifests-rejection.js';
+} from '../domain/manifests/diff.js';
+import { isEverDeleted } from '../domain/manifests/rejection.js';
 import type { Kubernetes } from './client.js';
 import { unlessAbsent } from './errors.js';
 import { readObject } from './manifests.js';

@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import type { Finding } from '../domain/finding.js';
-import { describeCommand, type KubeObject, nameOf, some } from '../domain/manifests.js';
-import { unmetRollout } from '../domain/manifests-rollout.js';
+import type { Finding } from '../api/finding.js';
+import { describeCommand, type KubeObject, nameOf, some } from '../domain/manifests/diff.js';
+import { unmetRollout } from '../domain/manifests/rollout.js';
 import type { Kubernetes } from './client.js';
 import { type Placed, readObject } from './manifests.js';
 import type { NodeWatch } from './node-watch.js';

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { type Finding, Trouble } from '../domain/finding.js';
+import { type Finding, Trouble } from '../api/finding.js';
 import {
   asReplacement,
   type Difference,
@@ -12,14 +12,14 @@ import {
   type ObjectId,
   objectSchema,
   withInventory,
-} from '../domain/manifests.js';
+} from '../domain/manifests/diff.js';
 import {
   describeRejection,
   grantsAccessTo,
   isAboutImmutableFields,
   objectionToRecreating,
   type Rejection,
-} from '../domain/manifests-rejection.js';
+} from '../domain/manifests/rejection.js';
 import type { Kubernetes } from './client.js';
 import { hasStatus, KubernetesError, unlessAbsent } from './errors.js';
 

@@ -1,5 +1,5 @@
 import type { V1Pod } from '@kubernetes/client-node';
-import type { PodFacts } from '../domain/drain.js';
+import type { PodFacts } from '../domain/node/drain.js';
 import type { Kubernetes } from './client.js';
 import { hasStatus, unlessAbsent } from './errors.js';
 

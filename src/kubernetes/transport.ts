@@ -3,7 +3,7 @@ import { Agent, type RequestOptions, request as send } from 'node:https';
 import { isIPv6 } from 'node:net';
 import { text } from 'node:stream/consumers';
 import type { KubeConfig } from '@kubernetes/client-node';
-import { Trouble } from '../domain/finding.js';
+import { Trouble } from '../api/finding.js';
 import { KubernetesError } from './errors.js';
 
 export interface HttpRequest {

@@ -1,4 +1,4 @@
-import type { Boot } from '../domain/boot.js';
+import type { Boot } from '../domain/node/boot.js';
 import type { Machine } from './machine.js';
 import { MachineStatus, Nodename } from './resources.js';
 

@@ -1,6 +1,6 @@
 import { status } from '@grpc/grpc-js';
-import { type Finding, type Severity, Trouble } from '../domain/finding.js';
-import { NOTHING_WRITTEN } from '../domain/install-log.js';
+import { type Finding, type Severity, Trouble } from '../api/finding.js';
+import { NOTHING_WRITTEN } from '../domain/node/install-log.js';
 
 export interface Callee {
   /** The Node's name, where it is known. */

@@ -1,5 +1,5 @@
-import type { EtcdView } from '../domain/etcd.js';
-import { parseVersion } from '../domain/version.js';
+import type { EtcdView } from '../domain/node/etcd.js';
+import { parseVersion } from '../domain/versions/version.js';
 import { EtcdMemberAlarm_AlarmType } from '../gen/machine/etcd_pb.js';
 import { MachineService } from '../gen/machine/machine_pb.js';
 import type { Machine } from './machine.js';

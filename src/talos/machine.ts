@@ -1,7 +1,7 @@
 import { type DescMessage, fromBinary, type MessageInitShape, type MessageShape } from '@bufbuild/protobuf';
 import { status } from '@grpc/grpc-js';
 import { parseTarGzip } from 'nanotar';
-import { Trouble } from '../domain/finding.js';
+import { Trouble } from '../api/finding.js';
 import { ContainerDriver } from '../gen/common/common_pb.js';
 import { type Resource, State } from '../gen/cosi/state_pb.js';
 import { ApplyConfigurationRequest_Mode, MachineService } from '../gen/machine/machine_pb.js';

@@ -1,7 +1,7 @@
 import { SocketAddress } from 'node:net';
 import { type DescMessage, fromBinary, type MessageShape } from '@bufbuild/protobuf';
 import { z } from 'zod';
-import type { Role } from '../domain/plan.js';
+import type { Role } from '../api/plan.js';
 import { InfoSpecSchema, MemberSpecSchema } from '../gen/resource/cluster_pb.js';
 import { MachineType as ConfiguredType, MachineTypeSpecSchema } from '../gen/resource/config_pb.js';
 import { MachineType as DiscoveredType, RuntimeMachineStage } from '../gen/resource/enums_pb.js';

@@ -1,9 +1,9 @@
 import { parse } from 'yaml';
-import { Trouble } from '../domain/finding.js';
-import { type MachineConfig, textOf, valueAt } from '../domain/machine-config-documents.js';
+import { Trouble } from '../api/finding.js';
+import type { Role } from '../api/plan.js';
+import { type MachineConfig, textOf, valueAt } from '../domain/machine-config/documents.js';
 import { configuredArgs, kernelArgsOf } from '../domain/node/kernel-args.js';
 import type { System } from '../domain/observation.js';
-import type { Role } from '../domain/plan.js';
 import type { Machine } from './machine.js';
 import { Extension, MachineType, SecurityState } from './resources.js';
 

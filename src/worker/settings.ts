@@ -2,9 +2,9 @@ import { homedir } from 'node:os';
 import { isAbsolute, join, resolve } from 'node:path';
 import { z } from 'zod';
 import type { ActivitySettings } from '../activities/index.js';
+import { DEFAULT_TASK_QUEUE } from '../api/cluster-upgrade.js';
+import { Trouble } from '../api/finding.js';
 import { DEFAULT_PORT } from '../client/connection.js';
-import { DEFAULT_TASK_QUEUE } from '../domain/contract.js';
-import { Trouble } from '../domain/finding.js';
 
 const text = z.string().optional();
 const url = z.url({ protocol: /^https?$/, error: 'expected an http or https URL' }).optional();

@@ -4,7 +4,7 @@ import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { lock } from 'proper-lockfile';
-import { Trouble } from '../domain/finding.js';
+import { Trouble } from '../api/finding.js';
 import { isListening } from './ports.js';
 
 const SOCKET = 'lock.sock';

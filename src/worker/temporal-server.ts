@@ -2,8 +2,8 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Connection } from '@temporalio/client';
-import { STATE_ATTRIBUTE } from '../domain/contract.js';
-import { Trouble } from '../domain/finding.js';
+import { STATE_ATTRIBUTE } from '../api/cluster-upgrade.js';
+import { Trouble } from '../api/finding.js';
 import { findProgram } from '../programs/index.js';
 import { freePort, isListening, LOOPBACK } from './ports.js';
 

@@ -5,8 +5,8 @@ import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import { NativeConnection, Runtime, Worker, type WorkerOptions } from '@temporalio/worker';
 import { Clusters, createActivities } from '../activities/index.js';
+import { messageOf } from '../api/finding.js';
 import type { ConnectionSettings } from '../client/connection.js';
-import { messageOf } from '../domain/finding.js';
 import { type Log, temporalLogger } from './log.js';
 import { activitySettingsOf, type WorkerSettings } from './settings.js';
 

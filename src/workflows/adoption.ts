@@ -1,4 +1,4 @@
-import type { Adoption } from '../activities/briefing.js';
+import type { Adoption } from '../activities/cluster/planning.js';
 import { fly, type Landing } from './flight.js';
 import { seeKubeletThrough } from './kubernetes-hop.js';
 import type { Run } from './run.js';

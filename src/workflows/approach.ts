@@ -1,6 +1,6 @@
-import type { DrainOptions } from '../activities/drain.js';
-import type { Purpose } from '../domain/claim.js';
-import type { NodeRef } from '../domain/plan.js';
+import type { DrainOptions } from '../activities/node/drain.js';
+import type { Purpose } from '../api/claim.js';
+import type { NodeRef } from '../api/plan.js';
 import { openHooks } from './hooks.js';
 import { Stopped, unless } from './interruptions.js';
 import type { Slot } from './roll.js';

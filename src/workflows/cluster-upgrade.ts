@@ -1,7 +1,7 @@
 import { CancellationScope, condition } from '@temporalio/workflow';
-import { unfold } from '../domain/folded-stage.js';
-import type { Progress, RunOutcome } from '../domain/progress.js';
-import type { RequestInput } from '../domain/request.js';
+import { unfold } from '../api/packed-stage.js';
+import type { Progress, RunOutcome } from '../api/progress.js';
+import type { RequestInput } from '../api/request.js';
 import { adopt } from './adoption.js';
 import { type Carried, carriedState, continueRun } from './continuation.js';
 import { cleanUp, conclude, endingOf, enforceAbort } from './ending.js';

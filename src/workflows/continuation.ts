@@ -1,10 +1,10 @@
 import { makeContinueAsNewFunc, workflowInfo } from '@temporalio/workflow';
-import { type FoldedStage, fold, unfold } from '../domain/folded-stage.js';
+import { fold, type PackedStage, unfold } from '../api/packed-stage.js';
 import type { Run } from './run.js';
 import type { RunState } from './state.js';
 
 /** The state as it crosses continue-as-new. */
-export type Carried = Omit<RunState, 'stage'> & { stage?: FoldedStage };
+export type Carried = Omit<RunState, 'stage'> & { stage?: PackedStage };
 
 export function continueRun({ state }: Run): Promise<never> {
   // The memo goes along, so that lists show the run even if no worker picks it up.

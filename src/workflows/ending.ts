@@ -1,5 +1,5 @@
 import { CancelledFailure, condition } from '@temporalio/workflow';
-import type { Progress, RunOutcome } from '../domain/progress.js';
+import type { Progress, RunOutcome } from '../api/progress.js';
 import { failure } from './failure.js';
 import { closeHooks, closeNodeHooks } from './hooks.js';
 import { Abandoned, Fatal, Stopped } from './interruptions.js';

@@ -1,4 +1,4 @@
-import type { NodeRef } from '../domain/plan.js';
+import type { NodeRef } from '../api/plan.js';
 import { closeHooks } from './hooks.js';
 import { Abandoned, catching, Parked, Removed, Skipped, Stopped } from './interruptions.js';
 import type { Run } from './run.js';

@@ -1,7 +1,7 @@
 import { condition, sleep, workflowInfo } from '@temporalio/workflow';
-import { signalCommand } from '../domain/contract.js';
-import { type Call, done, type Outcome, waiting } from '../domain/outcome.js';
-import type { NodeRef } from '../domain/plan.js';
+import { signalCommand } from '../api/cluster-upgrade.js';
+import { done, type Outcome, type PollOptions, waiting } from '../api/outcome.js';
+import type { NodeRef } from '../api/plan.js';
 import { openHooks } from './hooks.js';
 import { Stopped, unless } from './interruptions.js';
 import { announce } from './reporting.js';
@@ -62,7 +62,7 @@ export async function passHealthChecks(run: Run): Promise<void> {
   state.healthDue = false;
 }
 
-async function lookAtHealth({ state, request }: Run, soakMs: number, act: Act, call: Call): Promise<Outcome> {
+async function lookAtHealth({ state, request }: Run, soakMs: number, act: Act, call: PollOptions): Promise<Outcome> {
   const { healthySince } = state;
   const leftMs = healthySince === undefined ? 0 : healthySince + soakMs - Date.now();
   if (leftMs > 0) await sleep(Math.min(leftMs, SOAK_LOOK_MS, Math.ceil(soakMs / 4)), { summary: 'soak' });

@@ -1,5 +1,5 @@
-import type { Call } from '../domain/outcome.js';
-import type { Hook, HookPhase } from '../domain/request.js';
+import type { PollOptions } from '../api/outcome.js';
+import type { Hook, HookPhase } from '../api/request.js';
 import { Stopped } from './interruptions.js';
 import type { Run } from './run.js';
 import type { HookSpan } from './state.js';
@@ -63,6 +63,6 @@ function hookStep({ key, node, versions }: HookSpan, phase: HookPhase, hook: Hoo
   const summary = `${phase} hook ${hook.name}${node ? ` for ${node}` : ''}`;
   return {
     patience: { summary, node, timeoutMs: hook.activeDeadlineSeconds * 1000 + GRACE_MS },
-    attempt: (act: Act, call: Call) => act.runHook(call, { hook, phase, key, node, versions }),
+    attempt: (act: Act, call: PollOptions) => act.runHook(call, { hook, phase, key, node, versions }),
   };
 }

@@ -1,2 +1,10 @@
-export { clusterUpgrade as 'cluster-upgrade' } from './cluster-upgrade.js';
-export { fleetUpgrade as 'fleet-upgrade' } from './fleet/fleet-upgrade.js';
+import { WORKFLOW_TYPE } from '../api/cluster-upgrade.js';
+import { FLEET_WORKFLOW_TYPE } from '../api/fleet-upgrade.js';
+import { clusterUpgrade } from './cluster-upgrade.js';
+import { fleetUpgrade } from './fleet/fleet-upgrade.js';
+
+// A worker finds a workflow by the name of its export, but a client starts it by the name of its function.
+Object.defineProperty(clusterUpgrade, 'name', { value: WORKFLOW_TYPE });
+Object.defineProperty(fleetUpgrade, 'name', { value: FLEET_WORKFLOW_TYPE });
+
+export { clusterUpgrade as 'cluster-upgrade', fleetUpgrade as 'fleet-upgrade' };

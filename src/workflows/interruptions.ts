@@ -1,5 +1,5 @@
 import { CancellationScope, condition, isCancellation } from '@temporalio/workflow';
-import type { Finding } from '../domain/finding.js';
+import type { Finding } from '../api/finding.js';
 
 /** Work was stopped on purpose: by pause, abort, a closing window or trouble on another node. */
 export class Stopped extends Error {}

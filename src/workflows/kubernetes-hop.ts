@@ -1,4 +1,4 @@
-import { type Component, type KubernetesNode, type KubernetesStage, type NodeRef, refOf } from '../domain/plan.js';
+import { type Component, type KubernetesNode, type KubernetesStage, type NodeRef, refOf } from '../api/plan.js';
 import { claimAndDrain, release, step, stoppable } from './approach.js';
 import type { Landing } from './flight.js';
 import { awaitTurn, openStage, takeSnapshot } from './gates.js';

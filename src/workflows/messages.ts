@@ -1,6 +1,6 @@
 import { CancellationScope, defineQuery, setHandler } from '@temporalio/workflow';
-import { PROGRESS_QUERY, type SignalInput, type SignalName } from '../domain/contract.js';
-import type { Progress } from '../domain/progress.js';
+import { PROGRESS_QUERY, type SignalInput, type SignalName } from '../api/cluster-upgrade.js';
+import type { Progress } from '../api/progress.js';
 import { progressOf } from './progress.js';
 import { receiveRequest } from './requests.js';
 import type { Run } from './run.js';

@@ -1,8 +1,8 @@
 import { condition } from '@temporalio/workflow';
-import type { Briefing } from '../activities/briefing.js';
-import { blockedUntilFixed } from '../domain/outcome.js';
-import type { Stage } from '../domain/plan.js';
-import type { RunOutcome, StageProgress } from '../domain/progress.js';
+import type { PlanSummary } from '../activities/cluster/planning.js';
+import { blockedUntilFixed } from '../api/outcome.js';
+import type { Stage } from '../api/plan.js';
+import type { RunOutcome, StageProgress } from '../api/progress.js';
 import { HEALTH_CHECKS } from './gates.js';
 import { closeNodeHooks } from './hooks.js';
 import { Fatal } from './interruptions.js';
@@ -22,7 +22,7 @@ export async function takeLock(run: Run): Promise<void> {
 }
 
 /** Reads every node and plans from that alone. A problem that has come up during the run blocks it. */
-export async function observeAndPlan(run: Run): Promise<Briefing> {
+export async function observeAndPlan(run: Run): Promise<PlanSummary> {
   const { state } = run;
   run.checkpoint();
   const briefing = await waitFor(
@@ -49,7 +49,7 @@ export async function observeAndPlan(run: Run): Promise<Briefing> {
 }
 
 /** With nothing to adopt, whatever an earlier plan left parked no longer applies. */
-async function dropParkedWork(run: Run, { next }: Briefing): Promise<void> {
+async function dropParkedWork(run: Run, { next }: PlanSummary): Promise<void> {
   const { state } = run;
   state.flights = [];
   // A `retry` that came while the run was planning is kept for its step. The last health checks just go on.
@@ -60,13 +60,13 @@ async function dropParkedWork(run: Run, { next }: Briefing): Promise<void> {
   run.checkpoint();
 }
 
-export function outcomeOf({ state }: Run, { partial }: Briefing): RunOutcome {
+export function outcomeOf({ state }: Run, { partial }: PlanSummary): RunOutcome {
   if (partial || state.limits.skipped.length > 0 || state.limits.skipManifests) return 'partial';
   return state.changed ? 'upgraded' : 'up-to-date';
 }
 
 /** Brings the progress in line with a new plan. What has been done stays counted. */
-export function absorb(run: Run, { nodes, controlPlanes, outline }: Briefing): void {
+export function absorb(run: Run, { nodes, controlPlanes, outline }: PlanSummary): void {
   const { state } = run;
   const same = (a: StageProgress) => (b: StageProgress) => a.kind === b.kind && a.to === b.to;
   const past = state.stages.filter((stage) => stage.done > 0 && !outline.some(same(stage)));

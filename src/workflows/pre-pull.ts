@@ -1,6 +1,6 @@
 import { CancellationScope, condition } from '@temporalio/workflow';
-import type { Pull } from '../activities/pull.js';
-import { type KubernetesNode, refOf, type Stage, type TalosStep } from '../domain/plan.js';
+import type { Pull } from '../activities/node/pull.js';
+import { type KubernetesNode, refOf, type Stage, type TalosStep } from '../api/plan.js';
 import type { Run } from './run.js';
 import { activities, waitFor } from './waits.js';
 

@@ -1,6 +1,6 @@
 import { workflowInfo } from '@temporalio/workflow';
-import { signalCommand } from '../domain/contract.js';
-import type { Progress, RunState, Wait } from '../domain/progress.js';
+import { signalCommand } from '../api/cluster-upgrade.js';
+import type { Progress, RunState, Wait } from '../api/progress.js';
 import type { Run } from './run.js';
 import type { OpenWait } from './state.js';
 

@@ -1,10 +1,10 @@
 import { defineSearchAttributeKey } from '@temporalio/common';
 import { condition, setCurrentDetails, upsertMemo, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
-import { conditionsOf } from '../domain/conditions.js';
-import { STATE_ATTRIBUTE } from '../domain/contract.js';
-import { renderDetails } from '../domain/details.js';
-import type { RunEvent } from '../domain/notification.js';
-import type { Progress, RunMemo, RunOutcome } from '../domain/progress.js';
+import { STATE_ATTRIBUTE } from '../api/cluster-upgrade.js';
+import type { Progress, RunMemo, RunOutcome } from '../api/progress.js';
+import type { RunEvent } from '../integrations/notification.js';
+import { conditionsOf } from './cluster/status/conditions.js';
+import { renderDetails } from './cluster/status/details.js';
 import { isOutsideWindow, progressOf, stateOf, waitingOnOf } from './progress.js';
 import type { Run } from './run.js';
 import { aside } from './waits.js';

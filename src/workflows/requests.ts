@@ -1,8 +1,8 @@
 import { ActivityFailure, condition, rootCause } from '@temporalio/workflow';
-import type { Amendment, Briefing } from '../activities/briefing.js';
-import type { Finding } from '../domain/finding.js';
-import { describeTarget } from '../domain/plan.js';
-import type { Request } from '../domain/request.js';
+import type { Amendment, PlanSummary } from '../activities/cluster/planning.js';
+import type { Finding } from '../api/finding.js';
+import { describeTarget } from '../api/plan.js';
+import type { Request } from '../api/request.js';
 import { Abandoned, Fatal, Stopped } from './interruptions.js';
 import { absorb } from './planning.js';
 import type { Run } from './run.js';
@@ -80,7 +80,7 @@ async function judge(run: Run, entry: Entry): Promise<Finding[]> {
   return briefing.problems;
 }
 
-function accept(run: Run, entry: Entry, { given, request, target, changed }: Amendment, briefing: Briefing): void {
+function accept(run: Run, entry: Entry, { given, request, target, changed }: Amendment, briefing: PlanSummary): void {
   const { state } = run;
   const first = state.request === undefined;
   if (target.talos !== state.target.talos || target.kubernetes !== state.target.kubernetes) {

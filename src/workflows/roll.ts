@@ -1,8 +1,8 @@
 import { condition } from '@temporalio/workflow';
-import type { Room } from '../activities/budget.js';
+import type { Room } from '../activities/cluster/budget.js';
+import { done } from '../api/outcome.js';
+import { type NodeRef, refOf } from '../api/plan.js';
 import { budgetOf } from '../domain/budget.js';
-import { done } from '../domain/outcome.js';
-import { type NodeRef, refOf } from '../domain/plan.js';
 import { fly, type Landing } from './flight.js';
 import { isHealthGated, passHealthChecks } from './gates.js';
 import { catching, Parked, Stopped, unless } from './interruptions.js';

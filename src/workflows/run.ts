@@ -1,9 +1,9 @@
 import { metricMeter, workflowInfo } from '@temporalio/workflow';
-import type { Finding } from '../domain/finding.js';
-import type { Call } from '../domain/outcome.js';
-import type { NodeProgress, NodeStep, RunOutcome, StageProgress } from '../domain/progress.js';
-import type { Request } from '../domain/request.js';
-import { type WindowState, windowAt } from '../domain/windows.js';
+import type { Finding } from '../api/finding.js';
+import type { PollOptions } from '../api/outcome.js';
+import type { NodeProgress, NodeStep, RunOutcome, StageProgress } from '../api/progress.js';
+import type { Request } from '../api/request.js';
+import { type WindowState, windowAt } from '../domain/request/windows.js';
 import { Parked, Stopped } from './interruptions.js';
 import type { OpenWait, RunState } from './state.js';
 
@@ -116,7 +116,7 @@ export class Run {
     this.state.waits = this.state.waits.filter((wait) => !(wait.parked && which(wait)));
   }
 
-  call(): Call {
+  call(): PollOptions {
     const { cluster, clusterId } = this.state;
     return { cluster, clusterId, run: workflowInfo().firstExecutionRunId, holdMs: 0, quietMs: 0 };
   }

@@ -1,12 +1,12 @@
 import { workflowInfo } from '@temporalio/workflow';
-import type { HookRun } from '../activities/hook-job.js';
-import type { Standing } from '../domain/claim.js';
-import { clusterOf, workflowIdOf } from '../domain/contract.js';
-import type { Finding } from '../domain/finding.js';
-import type { RunEvent } from '../domain/notification.js';
-import type { NodeRef, Plan, PlanLimits, Stage, Target } from '../domain/plan.js';
-import type { Condition, NodeProgress, RequestRecord, StageProgress } from '../domain/progress.js';
-import type { GivenRequest, Hook, Request, RequestInput } from '../domain/request.js';
+import type { HookRun } from '../activities/safeguards/hook-job.js';
+import type { Standing } from '../api/claim.js';
+import { clusterOf, workflowIdOf } from '../api/cluster-upgrade.js';
+import type { Finding } from '../api/finding.js';
+import type { NodeRef, Plan, PlanLimits, Stage, Target } from '../api/plan.js';
+import type { Condition, NodeProgress, RequestRecord, StageProgress } from '../api/progress.js';
+import type { GivenRequest, Hook, Request, RequestInput } from '../api/request.js';
+import type { RunEvent } from '../integrations/notification.js';
 import { failure } from './failure.js';
 
 /** All that a run carries over continue-as-new. It is stored data: add optional fields, and change none. */

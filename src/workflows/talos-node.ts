@@ -1,5 +1,5 @@
-import type { Takedown } from '../activities/takedown.js';
-import { type NodeRef, refOf, type TalosStep } from '../domain/plan.js';
+import type { RebootOptions } from '../activities/node/last-gates.js';
+import { type NodeRef, refOf, type TalosStep } from '../api/plan.js';
 import { claimAndDrain, drainOptions, release, step, stoppable } from './approach.js';
 import type { Landing } from './flight.js';
 import { takeSnapshot } from './gates.js';
@@ -65,13 +65,13 @@ export async function seeThrough(run: Run, node: NodeRef, flight: Flight): Promi
     run,
     'install on',
     node,
-    (act, call) => act.installNode(call, takedown(run, node)),
+    (act, call) => act.installNode(call, options(run, node)),
     committed,
   );
   if (typeof claim === 'string') return fallShort(flight, claim);
 
   run.setStep(node.name, 'rebooting');
-  await step(run, 'reboot', node, (act, call) => act.rebootNode(call, { ...takedown(run, node), claim }), committed);
+  await step(run, 'reboot', node, (act, call) => act.rebootNode(call, { ...options(run, node), claim }), committed);
 
   run.setStep(node.name, 'verifying');
   const verdict = await step(run, 'verify', node, (act, call) => act.verifyNode(call, { node, claim }), committed);
@@ -91,11 +91,11 @@ function fallShort(flight: Flight, found: 'failed' | 'unclaimed'): false {
 
 async function passEtcdGate(run: Run, node: NodeRef): Promise<void> {
   if (node.role !== 'controlplane') return;
-  await step(run, 'check etcd for', node, (act, call) => act.awaitEtcd(call, takedown(run, node)), { kind: 'reading' });
+  await step(run, 'check etcd for', node, (act, call) => act.awaitEtcd(call, options(run, node)), { kind: 'reading' });
 }
 
 /** A node can be adopted by a run that has no Talos target, and so no Talos options. */
-function takedown(run: Run, node: NodeRef): Takedown {
+function options(run: Run, node: NodeRef): RebootOptions {
   const { api = 'auto', stage = false, rebootMode = 'default' } = run.request.talos ?? {};
   const allowQuorumLoss = run.request.allow.includes('quorum-loss');
   return { node, api, stage, rebootMode, allowQuorumLoss, drain: drainOptions(run) };

@@ -1,4 +1,4 @@
-import type { TalosStage } from '../domain/plan.js';
+import type { TalosStage } from '../api/plan.js';
 import { openStage } from './gates.js';
 import { PrePull } from './pre-pull.js';
 import { roll } from './roll.js';

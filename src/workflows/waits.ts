@@ -10,14 +10,14 @@ import {
   rootCause,
 } from '@temporalio/workflow';
 import type { Activities } from '../activities/index.js';
-import { type Finding, NODE_REMOVED } from '../domain/finding.js';
-import { type Call, digest, type Outcome, waiting } from '../domain/outcome.js';
+import { type Finding, NODE_REMOVED } from '../api/finding.js';
+import { digest, type Outcome, type PollOptions, waiting } from '../api/outcome.js';
 import { Abandoned, catching, Fatal, Parked, Removed, Skipped, Stopped, unless } from './interruptions.js';
 import type { Run } from './run.js';
 import type { OpenWait, SkipRule } from './state.js';
 
 export type Act = ActivityInterfaceFor<Activities>;
-export type Attempt<T> = (act: Act, call: Call) => Promise<Outcome<T>>;
+export type Attempt<T> = (act: Act, call: PollOptions) => Promise<Outcome<T>>;
 
 export interface Patience {
   /** Labels the activity in the Web UI, such as "drain w-1". */
@@ -154,7 +154,7 @@ class Wait {
     return patience.kind === 'reading' && !entry.node && run.state.stale;
   }
 
-  #call(): Call {
+  #call(): PollOptions {
     const { findings, spentMs, blocked, retried } = this.entry;
     const shown = findings.length > 0;
     const late = spentMs >= this.#lateAfterMs;
@@ -170,7 +170,7 @@ class Wait {
   }
 
   /** Returns nothing if the look was interrupted. */
-  async #look<T>(attempt: Attempt<T>, call: Call): Promise<Outcome<T> | undefined> {
+  async #look<T>(attempt: Attempt<T>, call: PollOptions): Promise<Outcome<T> | undefined> {
     const { summary, kind = 'change' } = this.patience;
     const act = activities(summary, kind);
     const interrupted = () => this.#skipped || this.#stopping || (kind === 'reading' && this.#parking);
@@ -234,7 +234,7 @@ export async function tryFor<T>(run: Run, patience: Patience, attempt: Attempt<T
 }
 
 /** Makes one call that the upgrade never depends on. Whatever goes wrong with it becomes a warning. */
-export async function aside(run: Run, summary: string, work: (act: Act, call: Call) => Promise<Finding[]>) {
+export async function aside(run: Run, summary: string, work: (act: Act, call: PollOptions) => Promise<Finding[]>) {
   try {
     run.warn(...(await work(activities(summary), run.call())));
   } catch (error) {

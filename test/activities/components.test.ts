@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
-import { NODE_REMOVED, Trouble } from '../../src/domain/finding.js';
+import { NODE_REMOVED, Trouble } from '../../src/api/finding.js';
 import { type HopBench, ONCE, startHopBench } from '../support/hop.js';
 import { eventually, nodes } from '../support/lab.js';
 

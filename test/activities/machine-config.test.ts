@@ -1,8 +1,8 @@
 import { status } from '@grpc/grpc-js';
 import { beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
-import { alignInstallImage, applyImages, hasPendingConfig, pinImages } from '../../src/activities/machine-config.js';
-import { readImages } from '../../src/domain/machine-config.js';
-import { MachineConfig } from '../../src/domain/machine-config-documents.js';
+import { MachineConfig } from '../../src/domain/machine-config/documents.js';
+import { readImages } from '../../src/domain/machine-config/images.js';
+import { alignInstallImage, applyImages, hasPendingConfig, pinImages } from '../../src/operations/machine-config.js';
 import { type HopBench, startHopBench } from '../support/hop.js';
 import { eventually } from '../support/lab.js';
 
@@ -47,7 +47,7 @@ describe('applyImages', () => {
     expect([applies('plain'), bench.lab.node('plain').boots]).toEqual([1, 0]);
   });
 
-  it('edits the documents of Talos 1.14, and adds no classic key beside them (V4)', async () => {
+  it('edits the documents of Talos 1.14, and adds no classic key beside them', async () => {
     const before = (await machine('newest').config('v1alpha1')).text;
     await apply('newest', { kubelet: 'ghcr.io/siderolabs/kubelet:v1.34.1-slim' });
     expect((await machine('newest').config('v1alpha1')).text).toBe(before.replace(':v1.34.1', ':v1.34.1-slim'));
@@ -56,7 +56,7 @@ describe('applyImages', () => {
   it.each([
     ['staged', '--mode=staged'],
     ['tried', '--mode=try'],
-  ])('refuses to apply over a %s config (V5)', async (node, mode) => {
+  ])('refuses to apply over a %s config', async (node, mode) => {
     await label(node, mode, '--timeout=10m');
     const sent = applies(node);
 
@@ -68,7 +68,7 @@ describe('applyImages', () => {
     expect(applies(node)).toBe(sent);
   });
 
-  it('applies once a try has been rolled back (V5)', async () => {
+  it('applies once a try has been rolled back', async () => {
     await label('retried', '--mode=try', '--timeout=100ms');
     await eventually('the rollback', async () => (await machine('retried').config('v1alpha1')).version === 3);
     expect(await apply('retried', { installer: INSTALLER })).toBe(true);
@@ -105,7 +105,7 @@ describe('applyImages', () => {
   });
 });
 
-it('pins the running images of a config that names none, and restarts nothing (V3)', async () => {
+it('pins the running images of a config that names none, and restarts nothing', async () => {
   const pin = () => pinImages(bench.cluster, machine('cp'), bench.ref('cp'));
   expect([await pin(), await pin()]).toEqual([true, false]);
 

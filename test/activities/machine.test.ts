@@ -1,14 +1,14 @@
 import { status } from '@grpc/grpc-js';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { install as installByHand, pullInstaller } from '../../src/talos/upgrade.js';
-import { request } from '../domain/planner/cluster.js';
 import { type HopBench, ONCE, startHopBench } from '../support/hop.js';
 import { eventually } from '../support/lab.js';
+import { request } from '../unit/domain/planner/cluster.js';
 
 const LABEL = 'node-role.kubernetes.io/control-plane';
 const STOCK = 'ghcr.io/siderolabs/installer';
 const ARGS = { machine: { install: { extraKernelArgs: ['intel_iommu=on'], grubUseUKICmdline: false } } };
-const TAKEDOWN = { api: 'auto', stage: false, rebootMode: 'default', allowQuorumLoss: false };
+const REBOOT = { api: 'auto', stage: false, rebootMode: 'default', allowQuorumLoss: false };
 
 let bench: HopBench;
 
@@ -41,16 +41,16 @@ async function planOf(input: object) {
 /** Claims a node, and has it install. */
 async function install(node, { image = `${STOCK}:v1.13.9`, version = 'v1.13.9', ...options } = {}) {
   await bench.act('drainNode', { node, to: { purpose: 'talos', image, version } });
-  const takedown = { ...TAKEDOWN, ...options, node };
-  const outcome = await bench.act('installNode', takedown);
-  return { outcome, takedown, claim: outcome.value, image };
+  const input = { ...REBOOT, ...options, node };
+  const outcome = await bench.act('installNode', input);
+  return { outcome, input, claim: outcome.value, image };
 }
 
 /** Takes a node through its upgrade, and returns the first outcome that is not done, or else the warnings. */
 async function upgrade(node, options = {}) {
-  const { outcome, takedown, claim, image } = await install(node, options);
+  const { outcome, input, claim, image } = await install(node, options);
   if (outcome.kind !== 'done' || typeof claim === 'string') return outcome;
-  await bench.act('rebootNode', { ...takedown, claim });
+  await bench.act('rebootNode', { ...input, claim });
   const verdict = await bench.act('verifyNode', { node, claim });
   return verdict.value === 'verified' ? (await bench.act('releaseNode', { node, image })).value : verdict;
 }
@@ -123,7 +123,7 @@ describe('kernel arguments on GRUB', () => {
     onTestFinished(bench.lab.intercept({ method: 'MachineService/Upgrade', before: () => 'drop' }));
     const image = `${STOCK}:v1.13.9`;
     await bench.act('drainNode', { node, to: { purpose: 'talos', image, version: 'v1.13.9' } });
-    await bench.act('installNode', { ...TAKEDOWN, node }, ONCE);
+    await bench.act('installNode', { ...REBOOT, node }, ONCE);
     const claim = JSON.parse((await bench.lab.get('node/robbed')).metadata.annotations['talos-belay/claim']);
     const machine = bench.cluster.machine(node);
     await installByHand(machine, await pullInstaller(machine, image), Date.now() + 30_000, () => {});

@@ -1,6 +1,6 @@
 import { beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { parseDocument } from 'yaml';
-import { diffManifests } from '../../src/activities/manifests.js';
+import { diffManifests } from '../../src/activities/cluster/manifests.js';
 import { type HopBench, ONCE, startHopBench } from '../support/hop.js';
 import { eventually } from '../support/lab.js';
 
@@ -91,7 +91,7 @@ const dnsAddress = async () => (await bench.lab.get(SYSTEM, 'service/kube-dns'))
 describe('by server-side apply, once every node runs Talos 1.13', () => {
   behavesInEitherMode('PATCH');
 
-  it("cures an apply that is invalid only beside an earlier writer's fields by replacing the object (V7)", async () => {
+  it("cures an apply that is invalid only beside an earlier writer's fields by replacing the object", async () => {
     await replaceDns({ clusterIP: '10.96.0.10', ports: [{ name: 'dns', port: 5353, protocol: 'UDP' }] });
     const writes = await writesOf(async () => {
       expect((await sync()).value).toMatchObject([finding('ManifestReplaced', 'Duplicate value')]);
@@ -99,7 +99,7 @@ describe('by server-side apply, once every node runs Talos 1.13', () => {
     expect(writes).toEqual(['PUT /api/v1/namespaces/kube-system/services/kube-dns']);
   });
 
-  it("keeps Talos' inventory, and prunes only when asked, and never a Namespace (V6)", async () => {
+  it("keeps Talos' inventory, and prunes only when asked, and never a Namespace", async () => {
     const namespace = { apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'cni' } };
     await inline(namespace, configMap('cni', {}));
     await sync();
@@ -167,7 +167,7 @@ function behavesInEitherMode(method) {
     expect(await writesOf(sync)).toEqual([]);
   });
 
-  it('shows the plan an older CNI that a sync would bring back, and changes it only in the sync (V6)', async () => {
+  it('shows the plan an older CNI that a sync would bring back, and changes it only in the sync', async () => {
     const cni = (image) => {
       const labels = { app: 'cni' };
       const template = { metadata: { labels }, spec: { containers: [{ name: 'cni', image }] } };
@@ -185,7 +185,7 @@ function behavesInEitherMode(method) {
     expect(await diff()).toEqual([]);
   });
 
-  it('recreates a binding whose role has changed without being asked (V7)', async () => {
+  it('recreates a binding whose role has changed without being asked', async () => {
     const binding = (name) => ({
       apiVersion: 'rbac.authorization.k8s.io/v1',
       kind: 'RoleBinding',
@@ -197,7 +197,7 @@ function behavesInEitherMode(method) {
     expect((await bench.lab.get(`rolebinding/team:${method}`)).roleRef.name).toBe('view');
   });
 
-  it('recreates the DNS Service only when it is named, and survives a crash after the delete (V7)', async () => {
+  it('recreates the DNS Service only when it is named, and survives a crash after the delete', async () => {
     await moveDns();
     const unasked = await writesOf(async () => {
       expect(await sync()).toMatchObject({ kind: 'blocked', findings: [finding('ManifestRejected', `add ${DNS} to`)] });
@@ -213,7 +213,7 @@ function behavesInEitherMode(method) {
     expect(await dnsAddress()).toBe('10.96.0.10');
   });
 
-  it('deletes nothing on a 403 or a 500, nor when the new address is taken (V7)', async () => {
+  it('deletes nothing on a 403 or a 500, nor when the new address is taken', async () => {
     await moveDns();
     const squatter = { clusterIP: '10.96.0.10', ports: [{ port: 1 }] };
     const writes = await writesOf(async () => {

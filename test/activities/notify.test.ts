@@ -1,6 +1,6 @@
 import { MockActivityEnvironment } from '@temporalio/testing';
 import { describe, expect, it } from 'vitest';
-import { notifyActivities } from '../../src/activities/notify.js';
+import { notifyActivities } from '../../src/activities/status/notify.js';
 import { freePort } from '../../src/worker/ports.js';
 import { startReceiver } from '../support/receiver.js';
 

@@ -7,7 +7,7 @@ import { MockActivityEnvironment } from '@temporalio/testing';
 import { DefaultLogger } from '@temporalio/worker';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { Clusters, createActivities } from '../../src/activities/index.js';
-import { parseRequest } from '../../src/domain/request.js';
+import { parseRequest } from '../../src/domain/request/request.js';
 import { readLock, writeLock } from '../../src/kubernetes/lease.js';
 import { findProgram } from '../../src/programs/index.js';
 import { startTestLab, type TestLab } from '../support/lab.js';

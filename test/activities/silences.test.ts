@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { MockActivityEnvironment } from '@temporalio/testing';
 import { beforeAll, describe, expect, it, vi } from 'vitest';
-import { silenceActivities } from '../../src/activities/silences.js';
+import { silenceActivities } from '../../src/activities/safeguards/silences.js';
 import { startAlertmanager } from '../support/alertmanager.js';
 import { startReceiver } from '../support/receiver.js';
 

@@ -1,19 +1,19 @@
 import { defineActivity } from '../../src/activities/activity.js';
-import { briefingActivities, briefingOf } from '../../src/activities/briefing.js';
-import { budgetActivities } from '../../src/activities/budget.js';
+import { budgetActivities } from '../../src/activities/cluster/budget.js';
+import { planningActivities, summarisePlan } from '../../src/activities/cluster/planning.js';
 import { fleetActivities } from '../../src/activities/fleet.js';
 import type { Activities } from '../../src/activities/index.js';
-import { searchAttributeActivities } from '../../src/activities/search-attribute.js';
-import { CLAIM_ANNOTATION, standingOf } from '../../src/domain/claim.js';
-import { NODE_REMOVED, Trouble } from '../../src/domain/finding.js';
-import { blocked, blockedUntilFixed, type Call, done, type Outcome } from '../../src/domain/outcome.js';
-import { refOf } from '../../src/domain/plan.js';
+import { searchAttributeActivities } from '../../src/activities/status/search-attribute.js';
+import { CLAIM_ANNOTATION, standingOf } from '../../src/api/claim.js';
+import { NODE_REMOVED, Trouble } from '../../src/api/finding.js';
+import { blocked, blockedUntilFixed, done, type Outcome, type PollOptions } from '../../src/api/outcome.js';
+import { refOf } from '../../src/api/plan.js';
 import { plan } from '../../src/domain/planner/plan.js';
 import type { FakeCluster, FakeNode } from './fake-cluster.js';
 
 interface Scene {
   cluster: FakeCluster;
-  call: Call;
+  call: PollOptions;
 }
 
 /**
@@ -43,7 +43,7 @@ export function fakeActivities(clusters: Map<string, FakeCluster>): Activities {
   return {
     ...fleetActivities(),
     ...searchAttributeActivities(),
-    readRequest: briefingActivities({ open }, {}).readRequest,
+    readRequest: planningActivities({ open }, {}).readRequest,
     awaitRoom: budgetActivities({
       open: (name: string) => ({
         nodes: { all: () => watched(open(name)) },
@@ -155,7 +155,7 @@ export function fakeActivities(clusters: Map<string, FakeCluster>): Activities {
 function brief(cluster: FakeCluster, question) {
   const observation = cluster.observe();
   const claims = observation.nodes.flatMap((node) => (node.claim ? [{ node: refOf(node), claim: node.claim }] : []));
-  return briefingOf({ plan: plan(observation, question.request, question.limits), claims }, question);
+  return summarisePlan({ plan: plan(observation, question.request, question.limits), claims }, question);
 }
 
 function watched({ nodes }: FakeCluster) {

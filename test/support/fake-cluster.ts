@@ -1,9 +1,9 @@
-import type { Claim } from '../../src/domain/claim.js';
-import type { RunEvent } from '../../src/domain/notification.js';
+import type { Claim } from '../../src/api/claim.js';
+import { type Outcome, type PollOptions, waiting } from '../../src/api/outcome.js';
+import type { Component, Role } from '../../src/api/plan.js';
 import type { Observation } from '../../src/domain/observation.js';
-import { type Call, type Outcome, waiting } from '../../src/domain/outcome.js';
-import type { Component, Role } from '../../src/domain/plan.js';
-import { node as observed } from '../domain/planner/cluster.js';
+import type { RunEvent } from '../../src/integrations/notification.js';
+import { node as observed } from '../unit/domain/planner/cluster.js';
 
 export interface FakeNode {
   name: string;
@@ -23,7 +23,7 @@ export interface FakeNode {
 }
 
 /** Stands in the way of a step. A function may let it pass by returning nothing. */
-export type Obstacle = Outcome<never> | ((call: Call) => Outcome<never> | undefined);
+export type Obstacle = Outcome<never> | ((call: PollOptions) => Outcome<never> | undefined);
 
 const TALOS = 'v1.12.6';
 const KUBERNETES = 'v1.33.4';
@@ -92,7 +92,7 @@ export class FakeCluster {
   }
 
   /** Begins a step, and returns what stands in its way. */
-  attempt(step: string, call: Call): Outcome<never> | undefined {
+  attempt(step: string, call: PollOptions): Outcome<never> | undefined {
     this.reached.add(step);
     const obstacle = this.#obstacles.get(step);
     return typeof obstacle === 'function' ? obstacle(call) : obstacle;

@@ -1,15 +1,15 @@
-import { DEFAULT_TASK_QUEUE } from '../../src/domain/contract.js';
-import { FLEET_WORKFLOW_TYPE, fleetIdOf } from '../../src/domain/fleet.js';
+import { DEFAULT_TASK_QUEUE } from '../../src/api/cluster-upgrade.js';
+import { FLEET_WORKFLOW_TYPE, fleetIdOf } from '../../src/api/fleet-upgrade.js';
 import type { FakeCluster } from './fake-cluster.js';
-import { FakeRun, type FakeSite, until } from './fake-site.js';
+import { type FakeEnvironment, FakeRun, until } from './fake-environment.js';
 
 export const REQUEST = { talos: 'v1.13.9' };
 
 type WaveOf = { clusters: FakeCluster[] } & Record<string, unknown>;
 
 /** Clusters of one node each. */
-export function smallClusters(site: FakeSite, count: number): FakeCluster[] {
-  return Array.from({ length: count }, () => site.cluster({ workers: 0 }));
+export function smallClusters(testEnv: FakeEnvironment, count: number): FakeCluster[] {
+  return Array.from({ length: count }, () => testEnv.cluster({ workers: 0 }));
 }
 
 /** A fleet that is named after its first cluster. A wave may be just its clusters. */
@@ -20,7 +20,7 @@ export function fleetOf(waves: (FakeCluster[] | WaveOf)[], more: object = {}) {
   return { name: `from-${written[0].clusters[0]}`, request: REQUEST, waves: written, ...more };
 }
 
-export async function startFleet({ client }: FakeSite, input, workflowId = fleetIdOf(input.name)) {
+export async function startFleet({ client }: FakeEnvironment, input, workflowId = fleetIdOf(input.name)) {
   const options = { workflowId, taskQueue: DEFAULT_TASK_QUEUE, args: [input] };
   return new FakeRun(client, await client.workflow.start(FLEET_WORKFLOW_TYPE, options));
 }

@@ -1,8 +1,8 @@
 import { describe, expect, it } from 'vitest';
-import { WORKFLOW_TYPE, workflowIdOf } from '../../src/domain/contract.js';
-import { waiting } from '../../src/domain/outcome.js';
-import { FakeRun } from '../support/fake-site.js';
-import { site } from './site.js';
+import { WORKFLOW_TYPE, workflowIdOf } from '../../src/api/cluster-upgrade.js';
+import { waiting } from '../../src/api/outcome.js';
+import { FakeRun } from '../support/fake-environment.js';
+import { testEnv } from './environment.js';
 import {
   BOTH,
   closedWindow,
@@ -21,17 +21,17 @@ import {
   TALOS,
   warningsOf,
   workersBehind,
-} from './story.js';
+} from './fixtures.js';
 
 describe.concurrent('starting', () => {
   it('fails when no request comes, and names the cause', async () => {
-    const run = await site.start(site.cluster());
+    const run = await testEnv.start(testEnv.cluster());
     expect(await run.end()).toMatchObject({ status: 'FAILED', problems: [{ reason: 'NoRequest' }] });
   });
 
   it('upgrades Talos and then Kubernetes, control planes first, and leaves nothing behind', async () => {
-    const cluster = site.cluster({ controlPlanes: 2 });
-    const run = await site.start(cluster, { ...BOTH, allow: ['quorum-loss'] });
+    const cluster = testEnv.cluster({ controlPlanes: 2 });
+    const run = await testEnv.start(cluster, { ...BOTH, allow: ['quorum-loss'] });
     const end = await run.end();
 
     const talos = (node) => ['cordon', 'install', 'reboot', 'release'].map((verb) => `${verb} ${node}`);
@@ -60,16 +60,16 @@ describe.concurrent('starting', () => {
   });
 
   it('reports up-to-date, and tells nobody, when nothing needs doing', async () => {
-    const cluster = site.cluster();
-    const run = await site.start(cluster, { talos: '1.12.6', hooks: HOOKS });
+    const cluster = testEnv.cluster();
+    const run = await testEnv.start(cluster, { talos: '1.12.6', hooks: HOOKS });
     expect((await run.end()).outcome).toBe('up-to-date');
     expect([cluster.effects, cluster.notifications]).toEqual([['lock', 'unlock'], []]);
   });
 
   it('ends partial when the selector leaves a node out', async () => {
-    const cluster = site.cluster();
+    const cluster = testEnv.cluster();
     cluster.node('w-1').labels = { zone: 'a' };
-    const end = await (await site.start(cluster, { ...TALOS, nodes: { selector: 'zone=a' } })).end();
+    const end = await (await testEnv.start(cluster, { ...TALOS, nodes: { selector: 'zone=a' } })).end();
     expect([end.outcome, statusOf(end, 'UpToDate'), cluster.did('install')]).toEqual([
       'partial',
       'False',
@@ -78,13 +78,13 @@ describe.concurrent('starting', () => {
   });
 
   it('only plans in a dry run, and takes no lock', async () => {
-    const cluster = site.cluster();
-    const end = await (await site.start(cluster, { ...BOTH, dryRun: true })).end();
+    const cluster = testEnv.cluster();
+    const end = await (await testEnv.start(cluster, { ...BOTH, dryRun: true })).end();
     expect([end.outcome, end.plan.stages.length, cluster.effects]).toEqual(['planned', 2, []]);
   });
 
   it('fails under any other workflow ID, and names the right one', async () => {
-    const run = await site.start(site.cluster(), { ...TALOS, cluster: 'prod' }, { workflowId: 'my-upgrade' });
+    const run = await testEnv.start(testEnv.cluster(), { ...TALOS, cluster: 'prod' }, { workflowId: 'my-upgrade' });
     expect((await run.end()).failure.message).toBe('The workflow ID must be cluster-upgrade-prod, not my-upgrade.');
   });
 
@@ -95,40 +95,40 @@ describe.concurrent('starting', () => {
     ['input that is no mapping', 'v1.13.9', /mapping/],
     ['an oversized request', { ...TALOS, padding: 'x'.repeat(450_000) }, /too large/],
   ])('refuses %s before anything is touched', async (_, request, message) => {
-    const cluster = site.cluster();
-    const end = await (await site.start(cluster, request)).end();
+    const cluster = testEnv.cluster();
+    const end = await (await testEnv.start(cluster, request)).end();
     expect(end).toMatchObject({ status: 'FAILED', outcome: 'failed', failure: { type: 'Refused' } });
     expect(end.failure.message).toMatch(message);
     expect(cluster.effects).toEqual([]);
   });
 
   it('soon gives up on a cluster that cannot be reached', async () => {
-    const cluster = site.cluster();
+    const cluster = testEnv.cluster();
     cluster.hold('check', waiting({ reason: 'Unreachable', message: 'No endpoint answers.' }));
-    expect((await (await site.start(cluster, TALOS)).end()).problems).toMatchObject([{ reason: 'Unreachable' }]);
+    expect((await (await testEnv.start(cluster, TALOS)).end()).problems).toMatchObject([{ reason: 'Unreachable' }]);
   });
 
   it('takes its request from signal-with-start', async () => {
-    const { name } = workersBehind(site, 1);
+    const { name } = workersBehind(testEnv, 1);
     const start = { workflowId: workflowIdOf(name), taskQueue: WORKFLOW_TYPE, signal: 'request', signalArgs: [TALOS] };
-    const handle = await site.client.workflow.signalWithStart(WORKFLOW_TYPE, start);
+    const handle = await testEnv.client.workflow.signalWithStart(WORKFLOW_TYPE, start);
     expect((await handle.result()).outcome).toBe('upgraded');
   });
 
   it('does not take a second input for carried state', async () => {
-    const start = { workflowId: workflowIdOf(workersBehind(site, 0).name), taskQueue: WORKFLOW_TYPE };
-    const handle = await site.client.workflow.start(WORKFLOW_TYPE, { ...start, args: [TALOS, KUBERNETES] });
-    expect((await new FakeRun(site.client, handle).end()).outcome).toBe('up-to-date');
+    const start = { workflowId: workflowIdOf(workersBehind(testEnv, 0).name), taskQueue: WORKFLOW_TYPE };
+    const handle = await testEnv.client.workflow.start(WORKFLOW_TYPE, { ...start, args: [TALOS, KUBERNETES] });
+    expect((await new FakeRun(testEnv.client, handle).end()).outcome).toBe('up-to-date');
   });
 });
 
 describe.concurrent('signals', () => {
   it('obeys signals in the order in which they were sent, even before its first task', async () => {
-    const cluster = site.cluster();
-    const run = await site.start(cluster, TALOS, { taskQueue: cluster.name });
+    const cluster = testEnv.cluster();
+    const run = await testEnv.start(cluster, TALOS, { taskQueue: cluster.name });
     for (const signal of ['pause', 'resume']) await run.signal(signal);
     await run.signal('pause', { reason: 'Lunch' });
-    const stopWorker = await site.startWorker(cluster.name);
+    const stopWorker = await testEnv.startWorker(cluster.name);
 
     const progress = await run.shows(({ state }) => state === 'paused' && cluster.reached.has('pull'));
     expect(progress.conditions).toContainEqual(expect.objectContaining({ type: 'Paused', message: 'Lunch' }));
@@ -141,9 +141,9 @@ describe.concurrent('signals', () => {
   });
 
   it('warns of each signal that it does not know, or ignores', async () => {
-    const cluster = workersBehind(site, 1);
+    const cluster = workersBehind(testEnv, 1);
     cluster.hold('drain w-1', FORBIDDEN);
-    const run = await site.start(cluster, TALOS);
+    const run = await testEnv.start(cluster, TALOS);
     await run.is('blocked');
     for (const [name, ...args] of [
       ['puase'],
@@ -169,10 +169,10 @@ describe.concurrent('signals', () => {
   });
 
   it('does not keep a skip for a block that comes later', async () => {
-    const cluster = workersBehind(site, 1);
+    const cluster = workersBehind(testEnv, 1);
     const read = cluster.hold('plan', waiting());
     cluster.hold('drain w-1', FORBIDDEN);
-    const run = await site.start(cluster, TALOS);
+    const run = await testEnv.start(cluster, TALOS);
     await run.signal('skip');
     read();
     expect(warningsOf(await run.is('blocked'), 'SignalIgnored')).toHaveLength(1);
@@ -181,9 +181,9 @@ describe.concurrent('signals', () => {
 
 describe.concurrent('left of the point of no return', () => {
   async function draining(request = {}) {
-    const cluster = workersBehind(site, 2);
+    const cluster = workersBehind(testEnv, 2);
     const open = cluster.hold('drain w-1', PDB);
-    const run = await site.start(cluster, { ...TALOS, ...request });
+    const run = await testEnv.start(cluster, { ...TALOS, ...request });
     await reaches(cluster, 'drain w-1');
     return { cluster, run, open };
   }
@@ -198,7 +198,7 @@ describe.concurrent('left of the point of no return', () => {
     expect((await run.end()).outcome).toBe('upgraded');
   });
 
-  it('abort undoes the cordon, runs the after hooks and does not show as Completed (S5)', async () => {
+  it('abort undoes the cordon, runs the after hooks and does not show as Completed', async () => {
     const { cluster, run } = await draining({ hooks: HOOKS });
     await run.signal('abort', { reason: 'Wrong day' });
     const end = await run.end();
@@ -232,9 +232,9 @@ describe.concurrent('left of the point of no return', () => {
   });
 
   it('a control plane that waits for etcd after its drain is still stopped', async () => {
-    const cluster = site.cluster();
+    const cluster = testEnv.cluster();
     cluster.onEffect = (effect) => effect === 'cordon cp-1' && cluster.hold('etcd cp-1');
-    const run = await site.start(cluster, TALOS);
+    const run = await testEnv.start(cluster, TALOS);
     await run.waitsOn('Held');
     await run.signal('abort');
     await run.end();
@@ -244,9 +244,9 @@ describe.concurrent('left of the point of no return', () => {
 
 describe.concurrent('right of the point of no return', () => {
   async function rebooting(request = {}) {
-    const cluster = workersBehind(site, 2);
+    const cluster = workersBehind(testEnv, 2);
     const comeBack = cluster.hold('verify w-1', DOWN);
-    const run = await site.start(cluster, { ...TALOS, ...request });
+    const run = await testEnv.start(cluster, { ...TALOS, ...request });
     await reaches(cluster, 'verify w-1');
     return { cluster, run, comeBack };
   }
@@ -296,9 +296,9 @@ describe.concurrent('right of the point of no return', () => {
   });
 
   it('pause and abort act between the steps of a Kubernetes hop', async () => {
-    const cluster = site.cluster();
+    const cluster = testEnv.cluster();
     const ready = cluster.hold('kube-apiserver cp-1');
-    const run = await site.start(cluster, KUBERNETES);
+    const run = await testEnv.start(cluster, KUBERNETES);
     await reaches(cluster, 'kube-apiserver cp-1');
     await run.signal('pause');
     expect((await run.progress()).state).toBe('running');

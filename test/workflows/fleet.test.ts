@@ -1,26 +1,29 @@
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { workflowIdOf } from '../../src/domain/contract.js';
-import { Trouble } from '../../src/domain/finding.js';
+import { workflowIdOf } from '../../src/api/cluster-upgrade.js';
+import { Trouble } from '../../src/api/finding.js';
+import { type FakeEnvironment, FakeRun, startFakeEnvironment, until } from '../support/fake-environment.js';
 import { fleetOf, holdHalfWay, REQUEST, smallClusters, startFleet, stepsOf } from '../support/fake-fleet.js';
-import { FakeRun, type FakeSite, startFakeSite, until } from '../support/fake-site.js';
 
-let site: FakeSite;
+let testEnv: FakeEnvironment;
 beforeAll(async () => {
-  site = await startFakeSite();
+  testEnv = await startFakeEnvironment();
 });
-afterAll(() => site?.stop());
+afterAll(() => testEnv?.stop());
 
-const runOf = ({ name }) => new FakeRun(site.client, site.client.workflow.getHandle(workflowIdOf(name)));
+const runOf = ({ name }) => new FakeRun(testEnv.client, testEnv.client.workflow.getHandle(workflowIdOf(name)));
 const failure = () => {
   throw new Trouble('invalid', { reason: 'LockLost', message: 'The lock is lost.' });
 };
 
 describe.concurrent('a fleet', { timeout: 180_000 }, () => {
   it('upgrades its waves in order, no more at once than a wave allows, each cluster with its overrides', async () => {
-    const [canary, a, b, c] = smallClusters(site, 4);
+    const [canary, a, b, c] = smallClusters(testEnv, 4);
     const holds = [canary, a, b].map((cluster) => holdHalfWay(cluster));
     const overrides = { [c.name]: { talos: 'v1.13.8' } };
-    const fleet = await startFleet(site, fleetOf([[canary], { clusters: [a, b, c], concurrency: 2 }], { overrides }));
+    const fleet = await startFleet(
+      testEnv,
+      fleetOf([[canary], { clusters: [a, b, c], concurrency: 2 }], { overrides }),
+    );
 
     await holds[0].reached();
     expect(stepsOf(await fleet.progress())).toEqual(['running', 'pending', 'pending', 'pending']);
@@ -36,10 +39,10 @@ describe.concurrent('a fleet', { timeout: 180_000 }, () => {
   });
 
   it("is refused with every cluster's problems at once, and touches none", async () => {
-    const [fine, ahead, twin] = smallClusters(site, 3);
+    const [fine, ahead, twin] = smallClusters(testEnv, 3);
     ahead.node('cp-1').talos = 'v1.13.10';
     twin.observe = () => fine.observe();
-    const fleet = await startFleet(site, fleetOf([[fine], [ahead, { name: 'nowhere' }, twin]]));
+    const fleet = await startFleet(testEnv, fleetOf([[fine], [ahead, { name: 'nowhere' }, twin]]));
     const { problems, ...end } = await fleet.end();
 
     expect(end).toMatchObject({ status: 'FAILED', outcome: 'failed', failure: { type: 'Refused' } });
@@ -52,8 +55,8 @@ describe.concurrent('a fleet', { timeout: 180_000 }, () => {
   });
 
   it.each(['weekly', 'fleet-upgrade-weekly'])('refuses the workflow ID %s, and names the right one', async (id) => {
-    const input = fleetOf([smallClusters(site, 1)]);
-    const { failure } = await (await startFleet(site, input, id)).end();
+    const input = fleetOf([smallClusters(testEnv, 1)]);
+    const { failure } = await (await startFleet(testEnv, input, id)).end();
     expect(failure).toEqual({
       type: 'Refused',
       message: `The workflow ID must be fleet-upgrade-${input.name}, not ${id}.`,
@@ -61,18 +64,21 @@ describe.concurrent('a fleet', { timeout: 180_000 }, () => {
   });
 
   it('ends at once, with no soak or approval, when every cluster is up to date', async () => {
-    const clusters = smallClusters(site, 1);
+    const clusters = smallClusters(testEnv, 1);
     const input = fleetOf([{ clusters, approval: true, soak: '1h' }], { request: { talos: 'v1.12.6' } });
-    expect(await (await startFleet(site, input)).end()).toMatchObject({ status: 'COMPLETED', outcome: 'up-to-date' });
+    expect(await (await startFleet(testEnv, input)).end()).toMatchObject({
+      status: 'COMPLETED',
+      outcome: 'up-to-date',
+    });
   });
 
   it('soaks and asks for approval, and takes no answer ahead of its question', async () => {
-    const [canary, rest] = smallClusters(site, 2);
+    const [canary, rest] = smallClusters(testEnv, 2);
     const waves = [
       { clusters: [canary], soak: '1h' },
       { clusters: [rest], approval: true, soak: '200ms' },
     ];
-    const fleet = await startFleet(site, fleetOf(waves));
+    const fleet = await startFleet(testEnv, fleetOf(waves));
     await fleet.waitsOn('Soaking');
     await fleet.signal('approve');
     await fleet.signal('skip');
@@ -98,10 +104,10 @@ describe.concurrent('a fleet', { timeout: 180_000 }, () => {
   });
 
   it('starts nothing while a cluster is blocked, even in a free slot, and goes on when the block clears', async () => {
-    const [sick, well, next] = smallClusters(site, 3);
+    const [sick, well, next] = smallClusters(testEnv, 3);
     sick.node('cp-1').fault = 'rollback';
     const { release } = holdHalfWay(well);
-    const fleet = await startFleet(site, fleetOf([{ clusters: [sick, well, next], concurrency: 2 }]));
+    const fleet = await startFleet(testEnv, fleetOf([{ clusters: [sick, well, next], concurrency: 2 }]));
     expect(await fleet.waitsOn('RolledBack')).toMatchObject({ cluster: sick.name, node: 'cp-1', blocked: true });
     release();
 
@@ -112,9 +118,9 @@ describe.concurrent('a fleet', { timeout: 180_000 }, () => {
   });
 
   it('holds at a failed cluster until it is retried', async () => {
-    const [canary, rest] = smallClusters(site, 2);
+    const [canary, rest] = smallClusters(testEnv, 2);
     const mend = canary.hold('lock', failure);
-    const fleet = await startFleet(site, fleetOf([[canary], [rest]]));
+    const fleet = await startFleet(testEnv, fleetOf([[canary], [rest]]));
     expect((await fleet.waitsOn('ClusterFailed')).message).toBe(`${canary.name}: Its run failed: The lock is lost.`);
     expect(rest.effects).toEqual([]);
     mend();
@@ -123,9 +129,9 @@ describe.concurrent('a fleet', { timeout: 180_000 }, () => {
   });
 
   it('holds at an aborted cluster until it is skipped, and then ends as partial', async () => {
-    const [canary, rest] = smallClusters(site, 2);
+    const [canary, rest] = smallClusters(testEnv, 2);
     const { reached } = holdHalfWay(canary, 'pull');
-    const fleet = await startFleet(site, fleetOf([[canary], [rest]]));
+    const fleet = await startFleet(testEnv, fleetOf([[canary], [rest]]));
     await reached();
     await runOf(canary).signal('abort');
     await fleet.waitsOn('ClusterAborted');
@@ -139,9 +145,9 @@ describe.concurrent('a fleet', { timeout: 180_000 }, () => {
   });
 
   it('leaves the run of a skipped cluster as it is, and never starts one that is skipped ahead', async () => {
-    const [sick, spared, rest] = smallClusters(site, 3);
+    const [sick, spared, rest] = smallClusters(testEnv, 3);
     sick.node('cp-1').fault = 'rollback';
-    const fleet = await startFleet(site, fleetOf([[sick], { clusters: [spared], approval: true }, [rest]]));
+    const fleet = await startFleet(testEnv, fleetOf([[sick], { clusters: [spared], approval: true }, [rest]]));
     await fleet.is('blocked');
     await fleet.signal('skip', { cluster: spared.name });
     await fleet.signal('skip', sick.name);
@@ -152,9 +158,9 @@ describe.concurrent('a fleet', { timeout: 180_000 }, () => {
   });
 
   it('does not take a canary that was sent to another version for a success', async () => {
-    const [canary, rest] = smallClusters(site, 2);
+    const [canary, rest] = smallClusters(testEnv, 2);
     const { reached, release } = holdHalfWay(canary, 'pull');
-    const fleet = await startFleet(site, fleetOf([[canary], [rest]]));
+    const fleet = await startFleet(testEnv, fleetOf([[canary], [rest]]));
     await reached();
     await runOf(canary).request({ talos: 'v1.12.6' });
     release();
@@ -164,11 +170,11 @@ describe.concurrent('a fleet', { timeout: 180_000 }, () => {
   });
 
   it('waits for a run that someone else started, and then runs its own', async () => {
-    const [cluster] = smallClusters(site, 1);
+    const [cluster] = smallClusters(testEnv, 1);
     const { reached, release } = holdHalfWay(cluster);
-    const theirs = await site.start(cluster, { talos: 'v1.13.8' });
+    const theirs = await testEnv.start(cluster, { talos: 'v1.13.8' });
     await reached();
-    const fleet = await startFleet(site, fleetOf([[cluster]]));
+    const fleet = await startFleet(testEnv, fleetOf([[cluster]]));
     await fleet.waitsOn('OtherRun');
     expect(await theirs.progress()).toMatchObject({ generation: 1, target: { talos: 'v1.13.8' } });
     release();
@@ -178,20 +184,20 @@ describe.concurrent('a fleet', { timeout: 180_000 }, () => {
   });
 
   it('does not start a cluster again that someone has just aborted', async () => {
-    const [cluster] = smallClusters(site, 1);
+    const [cluster] = smallClusters(testEnv, 1);
     const { reached } = holdHalfWay(cluster, 'pull');
-    const theirs = await site.start(cluster, REQUEST);
+    const theirs = await testEnv.start(cluster, REQUEST);
     await reached();
-    const fleet = await startFleet(site, fleetOf([[cluster]]));
+    const fleet = await startFleet(testEnv, fleetOf([[cluster]]));
     await fleet.waitsOn('OtherRun');
     await theirs.signal('abort');
     expect(await fleet.waitsOn('ClusterAborted')).toMatchObject({ blocked: true });
   });
 
   it('lets the cluster in flight finish when it is paused, and starts no other until it resumes', async () => {
-    const [first, second] = smallClusters(site, 2);
+    const [first, second] = smallClusters(testEnv, 2);
     const { reached, release } = holdHalfWay(first);
-    const fleet = await startFleet(site, fleetOf([[first, second]]));
+    const fleet = await startFleet(testEnv, fleetOf([[first, second]]));
     await reached();
     await fleet.signal('pause', { reason: 'lunch' });
     expect(await fleet.progress()).toMatchObject({ state: 'running', pauseReason: 'lunch' });
@@ -206,10 +212,10 @@ describe.concurrent('a fleet', { timeout: 180_000 }, () => {
     ['abort', 'FAILED', (fleet) => fleet.signal('abort')],
     ['a cancel request', 'CANCELLED', (fleet) => fleet.handle.cancel()],
   ])("passes %s on to its own runs and waits for them, but leaves another's alone", async (_, status, stop) => {
-    const [own, foreign, later] = smallClusters(site, 3);
+    const [own, foreign, later] = smallClusters(testEnv, 3);
     const holds = [holdHalfWay(own), holdHalfWay(foreign)];
-    const theirs = await site.start(foreign, REQUEST);
-    const fleet = await startFleet(site, fleetOf([{ clusters: [own, foreign, later], concurrency: 2 }]));
+    const theirs = await testEnv.start(foreign, REQUEST);
+    const fleet = await startFleet(testEnv, fleetOf([{ clusters: [own, foreign, later], concurrency: 2 }]));
     await Promise.all(holds.map(({ reached }) => reached()));
     await stop(fleet);
     await fleet.shows((progress) => progress.state === 'aborting' && stepsOf(progress)[0] === 'aborting');
@@ -224,9 +230,9 @@ describe.concurrent('a fleet', { timeout: 180_000 }, () => {
   });
 
   it('stops waiting at a second abort, while the cluster still sees its node through', async () => {
-    const [cluster] = smallClusters(site, 1);
+    const [cluster] = smallClusters(testEnv, 1);
     const { reached, release } = holdHalfWay(cluster);
-    const fleet = await startFleet(site, fleetOf([[cluster]]));
+    const fleet = await startFleet(testEnv, fleetOf([[cluster]]));
     await reached();
     await fleet.signal('abort');
     await fleet.signal('abort');
@@ -239,14 +245,14 @@ describe.concurrent('a fleet', { timeout: 180_000 }, () => {
   });
 
   it('leaves its clusters running when it is terminated, and a new fleet picks up behind them', async () => {
-    const [first, second] = smallClusters(site, 2);
+    const [first, second] = smallClusters(testEnv, 2);
     const { reached, release } = holdHalfWay(first);
     const input = fleetOf([[first], [second]]);
-    const terminated = await startFleet(site, input);
+    const terminated = await startFleet(testEnv, input);
     await reached();
     await terminated.handle.terminate();
 
-    const fleet = await startFleet(site, input);
+    const fleet = await startFleet(testEnv, input);
     await fleet.waitsOn('OtherRun');
     release();
     expect(stepsOf(await fleet.end())).toEqual(['up-to-date', 'upgraded']);
@@ -256,7 +262,7 @@ describe.concurrent('a fleet', { timeout: 180_000 }, () => {
 
 describe('a fleet whose history fills up', { timeout: 180_000 }, () => {
   it('continues as new with a cluster in flight and in a soak, and loses no signal', async () => {
-    const small = await startFakeSite({ 'limit.historyCount.suggestContinueAsNew': 90 });
+    const small = await startFakeEnvironment({ 'limit.historyCount.suggestContinueAsNew': 90 });
     try {
       const [canary, rest] = smallClusters(small, 2);
       const { reached, release } = holdHalfWay(canary);

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
-import { waiting } from '../../src/domain/outcome.js';
-import { until } from '../support/fake-site.js';
-import { site } from './site.js';
+import { waiting } from '../../src/api/outcome.js';
+import { until } from '../support/fake-environment.js';
+import { testEnv } from './environment.js';
 import {
   BOTH,
   CEPH,
@@ -17,14 +17,14 @@ import {
   UNHEALTHY,
   warningsOf,
   workersBehind,
-} from './story.js';
+} from './fixtures.js';
 
 const CHECKED = { ...TALOS, healthChecks: [CEPH] };
 
 describe.concurrent('health checks', () => {
-  it('gate each node, each hop and the end (S7)', async () => {
-    const cluster = site.cluster();
-    await (await site.start(cluster, { ...BOTH, healthChecks: [CEPH] })).end();
+  it('gate each node, each hop and the end', async () => {
+    const cluster = testEnv.cluster();
+    await (await testEnv.start(cluster, { ...BOTH, healthChecks: [CEPH] })).end();
     const seen = cluster.did('health', 'cordon', 'release', 'kube-apiserver', 'manifests').join();
     expect(seen).toBe(
       'health,cordon cp-1,release cp-1,health,cordon w-1,release w-1,health,kube-apiserver cp-1,manifests,health',
@@ -32,46 +32,46 @@ describe.concurrent('health checks', () => {
   });
 
   it('make parallel nodes go in batches', async () => {
-    const cluster = workersBehind(site, 4);
-    await (await site.start(cluster, { ...CHECKED, nodes: { maxUnavailable: 2 } })).end();
+    const cluster = workersBehind(testEnv, 4);
+    await (await testEnv.start(cluster, { ...CHECKED, nodes: { maxUnavailable: 2 } })).end();
     const verbs = cluster.did('health', 'install').map((effect) => effect.split(' ')[0]);
     expect(verbs.join()).toBe('health,install,install,health,install,install,health');
     expect(cluster.mostWorkersClaimed).toBe(2);
   });
 
-  it('block at their timeout after the last node, and let the run end when they pass (S7)', async () => {
-    const cluster = workersBehind(site, 1);
+  it('block at their timeout after the last node, and let the run end when they pass', async () => {
+    const cluster = workersBehind(testEnv, 1);
     const rebuilt = cluster.hold('health', () => (cluster.did('reboot').length > 0 ? UNHEALTHY : undefined));
-    const run = await site.start(cluster, { ...TALOS, healthChecks: [{ ...CEPH, timeout: '1s' }] });
+    const run = await testEnv.start(cluster, { ...TALOS, healthChecks: [{ ...CEPH, timeout: '1s' }] });
     expect(statusOf(await run.is('blocked'), 'UpToDate')).toBe('False');
     rebuilt();
     expect((await run.end()).outcome).toBe('upgraded');
   });
 
   it('block at the timeout of the one that fails, not at that of a more patient one', async () => {
-    const cluster = workersBehind(site, 1);
+    const cluster = workersBehind(testEnv, 1);
     const recovered = cluster.hold('health', { ...UNHEALTHY, timeoutMs: 1000 });
     const healthChecks = ['1s', '1h'].map((timeout) => ({ ...CEPH, timeout }));
-    const run = await site.start(cluster, { ...TALOS, healthChecks });
+    const run = await testEnv.start(cluster, { ...TALOS, healthChecks });
     await run.is('blocked');
     recovered();
     expect((await run.end()).outcome).toBe('upgraded');
   });
 
   it('must hold for the whole soak, which a bad look starts again', async () => {
-    const cluster = workersBehind(site, 1);
+    const cluster = workersBehind(testEnv, 1);
     const looks: number[] = [];
     cluster.hold('health', () =>
       cluster.did('reboot').length > 0 && looks.push(Date.now()) === 2 ? UNHEALTHY : undefined,
     );
-    await (await site.start(cluster, { ...CHECKED, nodes: { soak: '2s' } })).end();
+    await (await testEnv.start(cluster, { ...CHECKED, nodes: { soak: '2s' } })).end();
     expect(looks.at(-1) - looks[2]).toBeGreaterThan(1_000);
     expect(events(cluster)).toEqual(['started', 'finished']);
   });
 
   it('can have their soak skipped, as the remedy says', async () => {
-    const cluster = workersBehind(site, 1);
-    const run = await site.start(cluster, { ...TALOS, nodes: { soak: '1h' } });
+    const cluster = workersBehind(testEnv, 1);
+    const run = await testEnv.start(cluster, { ...TALOS, nodes: { soak: '1h' } });
     expect((await run.waitsOn('Soaking')).remedy).toMatch(/--name skip$/);
     await run.signal('skip');
     expect((await run.end()).outcome).toBe('upgraded');
@@ -79,10 +79,10 @@ describe.concurrent('health checks', () => {
 });
 
 describe.concurrent('hooks', () => {
-  it('run around the run and each node, with the health checks between (S8)', async () => {
-    const cluster = workersBehind(site, 2);
+  it('run around the run and each node, with the health checks between', async () => {
+    const cluster = workersBehind(testEnv, 2);
     cluster.node('w-2').fault = 'rollback';
-    const run = await site.start(cluster, { ...CHECKED, hooks: HOOKS });
+    const run = await testEnv.start(cluster, { ...CHECKED, hooks: HOOKS });
     await run.is('blocked');
     await run.signal('abort');
     await run.end();
@@ -97,9 +97,9 @@ describe.concurrent('hooks', () => {
   });
 
   it('block when a before hook fails, and still owe the after hooks', async () => {
-    const cluster = workersBehind(site, 1);
+    const cluster = workersBehind(testEnv, 1);
     cluster.hold('beforeRun set', FORBIDDEN);
-    const run = await site.start(cluster, { ...TALOS, hooks: HOOKS });
+    const run = await testEnv.start(cluster, { ...TALOS, hooks: HOOKS });
     await run.is('blocked');
     await run.signal('abort');
     await run.end();
@@ -107,9 +107,9 @@ describe.concurrent('hooks', () => {
   });
 
   it('let a second request mend a before hook, but not change the after hooks', async () => {
-    const cluster = workersBehind(site, 1);
+    const cluster = workersBehind(testEnv, 1);
     cluster.hold('beforeRun set', FORBIDDEN);
-    const run = await site.start(cluster, { ...TALOS, hooks: HOOKS });
+    const run = await testEnv.start(cluster, { ...TALOS, hooks: HOOKS });
     await run.is('blocked');
     await run.signal('request', { hooks: null });
     await run.end();
@@ -117,10 +117,10 @@ describe.concurrent('hooks', () => {
   });
 
   it('are waited for by abort, which starts no further before hook', async () => {
-    const cluster = workersBehind(site, 1);
+    const cluster = workersBehind(testEnv, 1);
     const finish = cluster.hold('beforeRun set');
     const beforeRun = [...HOOKS.beforeRun, { name: 'more', image: 'ceph' }];
-    const run = await site.start(cluster, { ...TALOS, hooks: { ...HOOKS, beforeRun } });
+    const run = await testEnv.start(cluster, { ...TALOS, hooks: { ...HOOKS, beforeRun } });
     await reaches(cluster, 'beforeRun set');
     await run.signal('abort');
     await run.is('aborting');
@@ -130,9 +130,9 @@ describe.concurrent('hooks', () => {
   });
 
   it('only warn when an after hook fails', async () => {
-    const cluster = workersBehind(site, 1);
+    const cluster = workersBehind(testEnv, 1);
     cluster.hold('afterNode out w-1', FORBIDDEN);
-    const end = await (await site.start(cluster, { ...TALOS, hooks: HOOKS })).end();
+    const end = await (await testEnv.start(cluster, { ...TALOS, hooks: HOOKS })).end();
     expect([end.outcome, warningsOf(end, 'Forbidden').length, cluster.did('afterRun').length]).toEqual([
       'upgraded',
       1,
@@ -142,10 +142,10 @@ describe.concurrent('hooks', () => {
 });
 
 describe.concurrent('a window that is closed', () => {
-  it('shows its next opening, and yields to run-now for this run only (S9)', async () => {
-    const cluster = workersBehind(site, 1);
+  it('shows its next opening, and yields to run-now for this run only', async () => {
+    const cluster = workersBehind(testEnv, 1);
     const request = { ...TALOS, windows: [closedWindow()], hooks: HOOKS };
-    const run = await site.start(cluster, request);
+    const run = await testEnv.start(cluster, request);
     const wait = await run.waitsOn('OutsideWindow');
     expect([wait.message, wait.remedy]).toEqual([
       expect.stringMatching(/opens at .*:00:00/),
@@ -156,7 +156,7 @@ describe.concurrent('a window that is closed', () => {
     expect((await run.end()).outcome).toBe('upgraded');
 
     cluster.add('w-2');
-    await (await site.start(cluster, request)).waitsOn('OutsideWindow');
+    await (await testEnv.start(cluster, request)).waitsOn('OutsideWindow');
     expect(cluster.did('install')).toEqual(['install w-1']);
   });
 });
@@ -166,9 +166,9 @@ describe.concurrent('silences and notifications', () => {
   const MINUTE = 60_000;
 
   it('lease silences while the run works, let them lapse while it is paused, and cut them short at the end', async () => {
-    const cluster = workersBehind(site, 1);
+    const cluster = workersBehind(testEnv, 1);
     const drained = cluster.hold('drain w-1');
-    const run = await site.start(cluster, { ...TALOS, silences });
+    const run = await testEnv.start(cluster, { ...TALOS, silences });
     const renewals = async () => {
       const { events: history } = await run.handle.fetchHistory();
       const timers = history.filter(
@@ -188,12 +188,12 @@ describe.concurrent('silences and notifications', () => {
   });
 
   it('never hold an upgrade when they fail', async () => {
-    const cluster = workersBehind(site, 1);
+    const cluster = workersBehind(testEnv, 1);
     cluster.hold('silence', waiting({ reason: 'SilenceFailed', message: 'Alertmanager is down.' }));
     cluster.hold('notify', () => {
       throw new Error('Slack is down');
     });
-    const end = await (await site.start(cluster, { ...TALOS, silences })).end();
+    const end = await (await testEnv.start(cluster, { ...TALOS, silences })).end();
     expect([end.outcome, warningsOf(end, 'SilenceFailed').length, warningsOf(end, 'WorkerError').length]).toEqual([
       'upgraded',
       1,
@@ -204,9 +204,9 @@ describe.concurrent('silences and notifications', () => {
 
 describe.concurrent('the etcd snapshot', () => {
   it('blocks the first control plane until it is taken or skipped', async () => {
-    const cluster = site.cluster({ workers: 0 });
+    const cluster = testEnv.cluster({ workers: 0 });
     cluster.hold('snapshot cp-1', FORBIDDEN);
-    const run = await site.start(cluster, TALOS);
+    const run = await testEnv.start(cluster, TALOS);
     await run.is('blocked');
     expect(cluster.effects).toEqual(['lock']);
     await run.signal('skip');

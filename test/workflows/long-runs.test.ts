@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { type FakeRun, until } from '../support/fake-site.js';
+import { type FakeRun, until } from '../support/fake-environment.js';
 import {
   BOTH,
   CEPH,
@@ -11,15 +11,15 @@ import {
   PDB,
   PHASES,
   reaches,
-  sharedSite,
+  sharedEnvironment,
   TALOS,
   warningsOf,
   workersBehind,
-} from './story.js';
+} from './fixtures.js';
 
 /** So low that a run continues as new at nearly every point at which it can. */
 const SUGGEST_AT = 50;
-const site = sharedSite({ 'limit.historyCount.suggestContinueAsNew': SUGGEST_AT });
+const testEnv = sharedEnvironment({ 'limit.historyCount.suggestContinueAsNew': SUGGEST_AT });
 
 /** Fills the history with signals that change nothing, until the run has continued as new. */
 async function continueAsNew(run: FakeRun): Promise<void> {
@@ -32,10 +32,10 @@ async function continueAsNew(run: FakeRun): Promise<void> {
 
 describe.concurrent('continue-as-new', () => {
   it('repeats no step, and loses none', async () => {
-    const cluster = site.cluster({ workers: 3 });
+    const cluster = testEnv.cluster({ workers: 3 });
     const kubernetes = { version: KUBERNETES.kubernetes, drain: true };
     const request = { ...BOTH, kubernetes, hooks: HOOKS, healthChecks: [CEPH], nodes: { maxUnavailable: 2 } };
-    const run = await site.start(cluster, request);
+    const run = await testEnv.start(cluster, request);
     const end = await run.end();
 
     expect((await run.histories()).length).toBeGreaterThan(6);
@@ -56,9 +56,9 @@ describe.concurrent('continue-as-new', () => {
   });
 
   it('keeps a pause, the memo and the hooks that are owed', async () => {
-    const cluster = workersBehind(site, 1);
+    const cluster = workersBehind(testEnv, 1);
     cluster.hold('drain w-1', PDB);
-    const run = await site.start(cluster, { ...TALOS, hooks: HOOKS });
+    const run = await testEnv.start(cluster, { ...TALOS, hooks: HOOKS });
     await reaches(cluster, 'drain w-1');
     await run.signal('pause');
     await run.is('paused');
@@ -76,9 +76,9 @@ describe.concurrent('continue-as-new', () => {
   });
 
   it('keeps a block, its age and its answer', async () => {
-    const cluster = workersBehind(site, 1);
+    const cluster = workersBehind(testEnv, 1);
     cluster.node('w-1').fault = 'rollback';
-    const run = await site.start(cluster, TALOS);
+    const run = await testEnv.start(cluster, TALOS);
     const { waitingOn } = await run.is('blocked');
     await continueAsNew(run);
     expect(await run.progress()).toMatchObject({ state: 'blocked', waitingOn });
@@ -88,9 +88,9 @@ describe.concurrent('continue-as-new', () => {
   });
 
   it('keeps a blocked drain cordoned, and does not hold its lateness against the reboot', async () => {
-    const cluster = workersBehind(site, 1);
+    const cluster = workersBehind(testEnv, 1);
     cluster.hold('drain w-1', PDB);
-    const run = await site.start(cluster, { ...TALOS, drain: { timeout: '1s' } });
+    const run = await testEnv.start(cluster, { ...TALOS, drain: { timeout: '1s' } });
     await run.is('blocked');
     const comeBack = cluster.hold('verify w-1', DOWN);
     // The budget opens just as the node is taken up again, which the polls of the block soon bring about.
@@ -102,9 +102,9 @@ describe.concurrent('continue-as-new', () => {
   });
 
   it('keeps the history of a long block short', async () => {
-    const cluster = workersBehind(site, 1);
+    const cluster = workersBehind(testEnv, 1);
     const comeBack = cluster.hold('verify w-1', DOWN);
-    const run = await site.start(cluster, { ...TALOS, nodes: { timeout: '1s' } });
+    const run = await testEnv.start(cluster, { ...TALOS, nodes: { timeout: '1s' } });
     await run.is('blocked');
     const before = (await run.histories()).length;
     await until(async () => (await run.histories()).length > before + 1, 1_000);
@@ -115,9 +115,9 @@ describe.concurrent('continue-as-new', () => {
   });
 
   it('does not set an API server again that it has parked', async () => {
-    const cluster = site.cluster({ workers: 0 });
+    const cluster = testEnv.cluster({ workers: 0 });
     const mended = cluster.hold('kube-apiserver cp-1', FORBIDDEN);
-    const run = await site.start(cluster, KUBERNETES);
+    const run = await testEnv.start(cluster, KUBERNETES);
     await run.is('blocked');
     await continueAsNew(run);
     mended();
@@ -130,8 +130,8 @@ describe.concurrent('continue-as-new', () => {
   });
 
   it('keeps a request that has yet to be judged', async () => {
-    const cluster = workersBehind(site, 1);
-    const run = await site.start(cluster, TALOS);
+    const cluster = workersBehind(testEnv, 1);
+    const run = await testEnv.start(cluster, TALOS);
     await run.signal('pause');
     await run.shows(({ generation }) => generation === 1);
     const readable = cluster.hold('check');
@@ -143,9 +143,9 @@ describe.concurrent('continue-as-new', () => {
   });
 
   it('keeps the progress of the last health checks', async () => {
-    const cluster = workersBehind(site, 1);
+    const cluster = workersBehind(testEnv, 1);
     const rebuilt = cluster.hold('health', () => (cluster.did('reboot').length > 0 ? FORBIDDEN : undefined));
-    const run = await site.start(cluster, { ...TALOS, healthChecks: [CEPH] });
+    const run = await testEnv.start(cluster, { ...TALOS, healthChecks: [CEPH] });
     const { waitingOn } = await run.is('blocked');
     cluster.reached.clear();
     await continueAsNew(run);
@@ -157,9 +157,9 @@ describe.concurrent('continue-as-new', () => {
   });
 
   it('never happens while aborting', async () => {
-    const cluster = workersBehind(site, 1);
+    const cluster = workersBehind(testEnv, 1);
     const comeBack = cluster.hold('verify w-1', DOWN);
-    const run = await site.start(cluster, TALOS);
+    const run = await testEnv.start(cluster, TALOS);
     await reaches(cluster, 'verify w-1');
     await run.signal('abort');
     const { runId } = await run.handle.describe();
@@ -174,9 +174,9 @@ describe.concurrent('continue-as-new', () => {
   });
 
   it('carries 1,000 nodes in half of the 512 KB that a payload may have', async () => {
-    const cluster = site.cluster({ workers: 0 });
+    const cluster = testEnv.cluster({ workers: 0 });
     for (let n = 0; n < 1000; n++) cluster.add(`ip-10-0-${n}.eu-west-1.compute.internal`);
-    const run = await site.start(cluster, { talos: { version: TALOS.talos, schematic: 'a'.repeat(64) } });
+    const run = await testEnv.start(cluster, { talos: { version: TALOS.talos, schematic: 'a'.repeat(64) } });
     await run.signal('pause');
     await reaches(cluster, 'pull');
     await continueAsNew(run);

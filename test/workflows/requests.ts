@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { site } from './site.js';
+import { testEnv } from './environment.js';
 import {
   BOTH,
   closedWindow,
@@ -11,20 +11,20 @@ import {
   statusOf,
   TALOS,
   workersBehind,
-} from './story.js';
+} from './fixtures.js';
 
 /** A run on `cp-1` and `w-1` that is held up at one step. */
 async function heldAt(step: string, request: object, obstacle?) {
-  const cluster = site.cluster();
+  const cluster = testEnv.cluster();
   const clear = cluster.hold(step, obstacle);
-  const run = await site.start(cluster, request);
+  const run = await testEnv.start(cluster, request);
   await reaches(cluster, step);
   return { cluster, run, clear };
 }
 
 const TALOS_FIRST = ['install cp-1', 'install w-1', 'kube-apiserver cp-1'];
 
-describe.concurrent('a Kubernetes target waits for Talos (S3)', () => {
+describe.concurrent('a Kubernetes target waits for Talos', () => {
   it('when it arrives while Talos is running', async () => {
     const { cluster, run, clear } = await heldAt('verify cp-1', TALOS);
     expect(await run.request(KUBERNETES)).toMatchObject({ verdict: 'accepted' });
@@ -61,8 +61,8 @@ describe.concurrent('a Kubernetes target waits for Talos (S3)', () => {
   });
 
   it('when it arrives outside the window', async () => {
-    const cluster = site.cluster();
-    const run = await site.start(cluster, { ...TALOS, windows: [closedWindow()] });
+    const cluster = testEnv.cluster();
+    const run = await testEnv.start(cluster, { ...TALOS, windows: [closedWindow()] });
     await run.waitsOn('OutsideWindow');
     await run.signal('request', KUBERNETES);
     await run.signal('run-now');
@@ -174,9 +174,9 @@ describe.concurrent('a second request', () => {
   });
 
   it('ends run-now when it changes the target', async () => {
-    const cluster = site.cluster();
+    const cluster = testEnv.cluster();
     cluster.hold('drain cp-1');
-    const run = await site.start(cluster, { ...TALOS, windows: [closedWindow()] });
+    const run = await testEnv.start(cluster, { ...TALOS, windows: [closedWindow()] });
     await run.signal('run-now');
     await reaches(cluster, 'drain cp-1');
     await run.request({ talos: 'v1.13.8' });
@@ -193,9 +193,9 @@ describe.concurrent('a second request', () => {
   });
 
   it('does not lose a retry that comes while the run plans again', async () => {
-    const cluster = workersBehind(site, 1);
+    const cluster = workersBehind(testEnv, 1);
     cluster.node('w-1').fault = 'rollback';
-    const run = await site.start(cluster, TALOS);
+    const run = await testEnv.start(cluster, TALOS);
     await run.is('blocked');
     const read = cluster.hold('plan');
     await run.request({ nodes: { timeout: '1h' } });

@@ -1,18 +1,18 @@
 import { expect, it } from 'vitest';
-import { sharedSite, TALOS, workersBehind } from './story.js';
+import { sharedEnvironment, TALOS, workersBehind } from './fixtures.js';
 
-const site = sharedSite();
+const testEnv = sharedEnvironment();
 
 async function listed(state: string) {
   const ids = [];
-  for await (const run of site.client.workflow.list({ query: `BelayState = "${state}"` })) ids.push(run.workflowId);
+  for await (const run of testEnv.client.workflow.list({ query: `BelayState = "${state}"` })) ids.push(run.workflowId);
   return ids;
 }
 
 it('lets a list tell a blocked run from a running one, and an aborted one from a failed one', async () => {
-  const cluster = workersBehind(site, 1);
+  const cluster = workersBehind(testEnv, 1);
   cluster.node('w-1').fault = 'rollback';
-  const run = await site.start(cluster, TALOS);
+  const run = await testEnv.start(cluster, TALOS);
   await expect.poll(() => listed('blocked')).toEqual([run.handle.workflowId]);
 
   await run.signal('abort');
@@ -20,9 +20,9 @@ it('lets a list tell a blocked run from a running one, and an aborted one from a
 });
 
 it('upgrades all the same in a namespace that lacks the attribute', async () => {
-  const { operatorService } = site.client.connection;
+  const { operatorService } = testEnv.client.connection;
   await operatorService.removeSearchAttributes({ namespace: 'default', searchAttributes: ['BelayState'] });
 
-  const run = await site.start(workersBehind(site, 1), TALOS);
+  const run = await testEnv.start(workersBehind(testEnv, 1), TALOS);
   expect(await run.end()).toMatchObject({ outcome: 'upgraded', warnings: [] });
 });

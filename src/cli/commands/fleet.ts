@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import type { FleetSignal } from '../../domain/fleet.js';
+import type { FleetSignal } from '../../api/fleet-upgrade.js';
 import { addClusterOptions, addExamples, addOutputOption, addTemporalOptions, addWorkerOptions } from '../options.js';
 import type { FleetSignalOptions, FleetStatusOptions, FleetUpgradeOptions } from './fleet-action.js';
 import type { FleetPlanOptions } from './fleet-plan-action.js';

@@ -1,8 +1,8 @@
-import { Clusters } from '../../activities/clusters.js';
-import { makePlan } from '../../activities/plan.js';
-import type { Plan } from '../../domain/plan.js';
-import { parseRequest } from '../../domain/request.js';
+import type { Plan } from '../../api/plan.js';
+import { parseRequest } from '../../domain/request/request.js';
 import { readRequestFiles } from '../../input/request-files.js';
+import { Clusters } from '../../operations/clusters.js';
+import { makePlan } from '../../operations/plan.js';
 import { activitySettingsOf, parseSettings } from '../../worker/settings.js';
 import { defaultCluster } from '../default-cluster.js';
 import { ExitCode, ExitError } from '../exit.js';

@@ -24,7 +24,7 @@ export function registerUnlock(program: Command): void {
 async function unlock(cluster: string, options: UnlockOptions): Promise<void> {
   const [{ Clusters }, { clearLock, readLock }, { hasStatus }, { activitySettingsOf, parseSettings }] =
     await Promise.all([
-      import('../../activities/clusters.js'),
+      import('../../operations/clusters.js'),
       import('../../kubernetes/lease.js'),
       import('../../kubernetes/errors.js'),
       import('../../worker/settings.js'),

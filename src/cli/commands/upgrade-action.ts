@@ -1,6 +1,6 @@
+import { type Finding, shellWord } from '../../api/finding.js';
 import { type BelayClient, NoSuchRunError } from '../../client/index.js';
-import { type Finding, shellWord } from '../../domain/finding.js';
-import { parseRequest } from '../../domain/request.js';
+import { parseRequest } from '../../domain/request/request.js';
 import { readRequestFiles } from '../../input/request-files.js';
 import { loadContext } from '../../input/talosconfig.js';
 import { defaultCluster } from '../default-cluster.js';

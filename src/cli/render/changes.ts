@@ -1,5 +1,5 @@
-import { describeTarget } from '../../domain/plan.js';
-import type { Progress } from '../../domain/progress.js';
+import { describeTarget } from '../../api/plan.js';
+import type { Progress } from '../../api/progress.js';
 import { describeStage, describeWait } from './progress.js';
 import { plainLine } from './text.js';
 

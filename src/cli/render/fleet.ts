@@ -1,6 +1,6 @@
+import { type ClusterProgress, type FleetProgress, isInTrouble, isSettled } from '../../api/fleet-upgrade.js';
+import { describeTarget } from '../../api/plan.js';
 import type { FleetStatus } from '../../client/index.js';
-import { type ClusterProgress, type FleetProgress, isInTrouble, isSettled } from '../../domain/fleet.js';
-import { describeTarget } from '../../domain/plan.js';
 import type { OutputOptions } from '../options.js';
 import { describeWait } from './progress.js';
 import { printJson } from './run-view.js';

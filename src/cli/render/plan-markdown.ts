@@ -1,6 +1,6 @@
-import type { Finding } from '../../domain/finding.js';
-import { markdownCode as code, markdownText as text } from '../../domain/markdown.js';
-import type { Plan } from '../../domain/plan.js';
+import type { Finding } from '../../api/finding.js';
+import { markdownCode as code, markdownText as text } from '../../api/markdown.js';
+import type { Plan } from '../../api/plan.js';
 import { type Outline, outlineOf } from './plan-outline.js';
 
 /** GitHub refuses a comment of more than 65,536 characters, which the nodes of a large cluster would fill. */

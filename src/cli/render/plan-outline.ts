@@ -1,4 +1,4 @@
-import type { KubernetesNode, Plan, Stage } from '../../domain/plan.js';
+import type { KubernetesNode, Plan, Stage } from '../../api/plan.js';
 
 /** A plan as headings and rows, for the terminal and for Markdown alike. Nothing in it is escaped yet. */
 export interface Outline {

@@ -1,5 +1,5 @@
-import type { Finding } from '../../domain/finding.js';
-import type { Plan } from '../../domain/plan.js';
+import type { Finding } from '../../api/finding.js';
+import type { Plan } from '../../api/plan.js';
 import { outlineOf } from './plan-outline.js';
 import { type Colors, plainLine, plainText, renderFinding, table } from './text.js';
 

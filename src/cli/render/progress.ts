@@ -1,6 +1,6 @@
+import { describeTarget, type StageKind } from '../../api/plan.js';
+import type { NodeProgress, NodeStep, Progress, StageProgress, Wait } from '../../api/progress.js';
 import type { RunStatus } from '../../client/index.js';
-import { describeTarget, type StageKind } from '../../domain/plan.js';
-import type { NodeProgress, NodeStep, Progress, StageProgress, Wait } from '../../domain/progress.js';
 import { type Colors, plainLine, renderFinding, table } from './text.js';
 
 const BAR_WIDTH = 30;

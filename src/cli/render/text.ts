@@ -1,6 +1,6 @@
 import { stripVTControlCharacters } from 'node:util';
 import picocolors from 'picocolors';
-import type { Finding } from '../../domain/finding.js';
+import type { Finding } from '../../api/finding.js';
 
 export type Colors = ReturnType<typeof picocolors.createColors>;
 

@@ -1,5 +1,5 @@
-import { isOn, itemsOf, type MachineConfig } from '../machine-config-documents.js';
-import { shortHash } from '../short-hash.js';
+import { shortHash } from '../../api/short-hash.js';
+import { isOn, itemsOf, type MachineConfig } from '../machine-config/documents.js';
 
 export type Bootloader = 'grub' | 'sd-boot';
 

@@ -1,4 +1,4 @@
-import type { Labels } from '../selector.js';
+import type { Labels } from '../request/selector.js';
 
 const CONTROL_PLANE_LABEL = 'node-role.kubernetes.io/control-plane';
 

@@ -1,6 +1,6 @@
 import { stagingRisk } from '../risks/matching.js';
 import type { Risk } from '../risks/table.js';
-import { hasLifecycleApi } from '../version.js';
+import { hasLifecycleApi } from '../versions/version.js';
 import type { KernelArgs } from './kernel-args.js';
 
 /** How a node is asked to install. */

@@ -1,8 +1,8 @@
-import { builtInEtcd, etcdNeededFirst, etcdRange } from '../etcd-versions.js';
-import { versionOfImage } from '../image-reference.js';
+import { versionOfImage } from '../installer/image-reference.js';
 import type { ObservedNode } from '../observation.js';
-import { minorOf } from '../version.js';
-import type { Fleet, Member } from './fleet.js';
+import { builtInEtcd, etcdNeededFirst, etcdRange } from '../versions/etcd.js';
+import { minorOf } from '../versions/version.js';
+import type { ClusterModel, NodeModel } from './model.js';
 import type { Obstacle } from './move.js';
 
 /** A control plane's etcd, as the planner moves it along the path. A boot starts the pin, or else Talos' own. */
@@ -32,8 +32,8 @@ export function neededBefore(talos: string, etcd: EtcdModel | undefined): string
   return etcd && etcdNeededFirst(etcd.version, etcdAfter(talos, etcd).version);
 }
 
-export function etcdObstacles(steps: { member: Member; version: string }[], { members }: Fleet): Obstacle[] {
-  return steps.flatMap(({ member: { node, etcd }, version }) => {
+export function etcdObstacles(steps: { model: NodeModel; version: string }[], { models }: ClusterModel): Obstacle[] {
+  return steps.flatMap(({ model: { node, etcd }, version }) => {
     if (!etcd) return node.etcd ? [versionUnreadable(node)] : [];
     const next = etcdAfter(version, etcd).version;
     if (minorOf(next) < minorOf(etcd.storageVersion)) return [downgrade(node, etcd, version, next)];
@@ -41,7 +41,7 @@ export function etcdObstacles(steps: { member: Member; version: string }[], { me
     // A tag that is too old is a known risk, which a request may accept.
     const isUntagged = !versionOfImage(node.machine?.etcdPin ?? '');
     if (minorOf(next) > newest || (minorOf(next) < oldest && isUntagged)) return [unsupported(node, version, next)];
-    return members.flatMap((peer) => tooOld(peer, next));
+    return models.flatMap((peer) => tooOld(peer, next));
   });
 }
 
@@ -72,7 +72,7 @@ function unsupported({ name, address }: ObservedNode, talos: string, pin: string
 }
 
 /** One member that is too old holds back them all. */
-function tooOld({ node: { name, address }, etcd, restraint }: Member, next: string): Obstacle[] {
+function tooOld({ node: { name, address }, etcd, restraint }: NodeModel, next: string): Obstacle[] {
   const needed = etcd && etcdNeededFirst(etcd.version, next);
   if (!needed) return [];
   const wayOn = restraint ? 'Let the run upgrade that node too' : 'Pin cluster.etcd.image to that, and reboot the node';

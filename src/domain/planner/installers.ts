@@ -1,32 +1,32 @@
-import { type Finding, shellWord } from '../finding.js';
-import { chooseInstaller } from '../installer.js';
-import { EMPTY_SCHEMATIC } from '../installer-names.js';
+import { type Finding, shellWord } from '../../api/finding.js';
+import type { Stage, Verdict } from '../../api/plan.js';
+import { chooseInstaller } from '../installer/choice.js';
+import { EMPTY_SCHEMATIC } from '../installer/names.js';
+import { IMAGE_ANNOTATION } from '../installer/overrides.js';
 import { namesOf } from '../node/kernel-args.js';
 import type { ObservedNode, System } from '../observation.js';
-import { IMAGE_ANNOTATION } from '../overrides.js';
-import type { Stage, Verdict } from '../plan.js';
-import type { Request } from '../request.js';
-import { minorOf } from '../version.js';
-import type { Fleet } from './fleet.js';
+import type { Request } from '../request/request.js';
+import { minorOf } from '../versions/version.js';
+import type { ClusterModel } from './model.js';
 import { wishOf } from './talos-stage.js';
 import { forEachGroup } from './wording.js';
 
 /** Gives each Talos step its installer. */
-export function addInstallers(stages: Stage[], { members }: Fleet, { talos }: Request): Required<Verdict> {
+export function addInstallers(stages: Stage[], { models }: ClusterModel, { talos }: Request): Required<Verdict> {
   const problems: Finding[] = [];
   const warnings: Finding[] = [];
   const changes = new Map<string, string>();
-  const byName = new Map(members.map((member) => [member.node.name, member]));
+  const byName = new Map(models.map((model) => [model.node.name, model]));
   for (const step of stages.flatMap((stage) => (stage.kind === 'talos' ? stage.nodes : []))) {
-    const member = byName.get(step.name);
-    if (!talos || !member) continue;
-    const { name, address, machine } = member.node;
+    const model = byName.get(step.name);
+    if (!talos || !model) continue;
+    const { name, address, machine } = model.node;
     if (!machine) {
-      problems.push(...unreadable(member.node));
+      problems.push(...unreadable(model.node));
       continue;
     }
-    problems.push(...invalidInstallSection(member.node, step.version));
-    const installer = chooseInstaller(machine, machine.images.installer.image, wishOf(member, talos), step.version);
+    problems.push(...invalidInstallSection(model.node, step.version));
+    const installer = chooseInstaller(machine, machine.images.installer.image, wishOf(model, talos), step.version);
     if (!installer.ok) {
       const message = `No installer is safe for ${name}: ${installer.cause}.`;
       const remedy = `kubectl annotate node ${shellWord(name)} ${IMAGE_ANNOTATION}=REPOSITORY`;

@@ -1,10 +1,17 @@
-import { dropClaimCommand, isCommitted } from '../claim.js';
-import { KUBELET_SKEW, kubernetesRange, newestPatch, talosRange } from '../compatibility.js';
-import { retagImage, splitImage } from '../image-reference.js';
-import { type KubernetesNode, type PlanLimits, refOf } from '../plan.js';
-import type { Request } from '../request.js';
-import { compareVersions, minorOf, newestOf, oldestOf } from '../version.js';
-import { controlPlaneVersions, type Fleet, isSkipped, type Member, movableParts, type Part } from './fleet.js';
+import { dropClaimCommand, isCommitted } from '../../api/claim.js';
+import { type KubernetesNode, type PlanLimits, refOf } from '../../api/plan.js';
+import { retagImage, splitImage } from '../installer/image-reference.js';
+import type { Request } from '../request/request.js';
+import { KUBELET_SKEW, kubernetesRange, newestPatch, talosRange } from '../versions/compatibility.js';
+import { compareVersions, minorOf, newestOf, oldestOf } from '../versions/version.js';
+import {
+  type ClusterModel,
+  controlPlaneVersions,
+  isSkipped,
+  movableParts,
+  type NodeModel,
+  type Part,
+} from './model.js';
 import { LIST_NODES, type Move, type Obstacle } from './move.js';
 import { roleFirst } from './order.js';
 import { nextStop } from './stops.js';
@@ -24,8 +31,8 @@ export function courseOf({ kubernetes }: Request, { unfinishedHop, skipManifests
 }
 
 /** The newest API server's version, which every other component follows. */
-export function headOf(fleet: Fleet): string | undefined {
-  return newestOf(controlPlaneVersions(fleet, 'kube-apiserver'));
+export function headOf(cluster: ClusterModel): string | undefined {
+  return newestOf(controlPlaneVersions(cluster, 'kube-apiserver'));
 }
 
 export function isBehind(part: Part, course: Course): boolean {
@@ -33,14 +40,14 @@ export function isBehind(part: Part, course: Course): boolean {
 }
 
 /** The next hop, and whether it belongs to one that is half done. */
-export function nextHop(fleet: Fleet, course: Course): (Move & { resumes: boolean }) | undefined {
-  const head = headOf(fleet);
+export function nextHop(cluster: ClusterModel, course: Course): (Move & { resumes: boolean }) | undefined {
+  const head = headOf(cluster);
   if (!head) return undefined;
-  const begun = halfDone(fleet, course, head);
+  const begun = halfDone(cluster, course, head);
   const aim = begun ?? course.goal;
   const route = { product: 'kubernetes', goal: aim, via: course.via, shared: head } as const;
 
-  const stops = fleet.members
+  const stops = cluster.models
     .flatMap(movableParts)
     .filter((part) => isDue(part, aim, course))
     // What is configured but does not run yet is seen through first, or it might leap two minors.
@@ -49,42 +56,42 @@ export function nextHop(fleet: Fleet, course: Course): (Move & { resumes: boolea
     )
     // A component above the goal comes down in the last hop.
     .map((stop) => (compareVersions(stop, aim) > 0 ? aim : stop));
-  const owesSync = course.sync && (fleet.unfinishedHop !== undefined || (fleet.proxy ?? aim) !== aim);
+  const owesSync = course.sync && (cluster.unfinishedHop !== undefined || (cluster.proxy ?? aim) !== aim);
   const to = oldestOf(stops) ?? (owesSync ? aim : undefined);
   if (!to) return undefined;
 
   // Stragglers that catch up with an older minor leave the manifests alone, as those follow the control plane.
-  const isWhole = to === course.goal || controlPlaneVersions(fleet).every((other) => compareVersions(other, to) <= 0);
+  const isWhole = to === course.goal || controlPlaneVersions(cluster).every((other) => compareVersions(other, to) <= 0);
   const manifests = course.sync && isWhole;
   // Left to itself, Talos renders kube-proxy at its own default version, which a sync would roll out.
   const isChanged = (part: Part) => isDue(part, to, course) || (manifests && part.implicit);
-  const changes = fleet.members
-    .map((member) => ({ member, parts: movableParts(member).filter(isChanged) }))
+  const changes = cluster.models
+    .map((model) => ({ model, parts: movableParts(model).filter(isChanged) }))
     .filter(({ parts }) => parts.length > 0);
-  const isPatch = controlPlaneVersions(fleet, 'kube-apiserver').every((other) => minorOf(other) === minorOf(to));
-  const nodes = changes.map(({ member: { node }, parts }): KubernetesNode => {
+  const isPatch = controlPlaneVersions(cluster, 'kube-apiserver').every((other) => minorOf(other) === minorOf(to));
+  const nodes = changes.map(({ model: { node }, parts }): KubernetesNode => {
     const images = Object.fromEntries(parts.map((part) => [part.component, imageAt(to, part, course)]));
     const apiServer = parts.find(({ component }) => component === 'kube-apiserver');
     const previous = apiServer && { previous: runningImage(apiServer) };
     const together = isPatch && apiServer && 'kube-scheduler' in images && ({ withScheduler: true } as const);
     return { ...refOf(node), images, ...previous, ...together, ...(!node.machine && { unread: true }) };
   });
-  const movers = changes.map(({ member }) => member);
+  const movers = changes.map(({ model }) => model);
   return {
     stage: { kind: 'kubernetes', to, nodes: roleFirst('controlplane', nodes), manifests },
     resumes: begun !== undefined,
     obstacles: [
       ...movers.flatMap(lost),
-      ...fleet.members.flatMap(midUpgrade),
-      ...illegal(to, minorOf(to) > minorOf(head), movers, fleet, course),
+      ...cluster.models.flatMap(midUpgrade),
+      ...illegal(to, minorOf(to) > minorOf(head), movers, cluster, course),
     ],
     apply() {
       for (const part of changes.flatMap(({ parts }) => parts)) {
         const image = imageAt(to, part, course);
         Object.assign(part, { image, version: to, running: to, settled: true, implicit: false });
       }
-      if (manifests && fleet.proxy) fleet.proxy = to;
-      if (to === aim) fleet.unfinishedHop = undefined;
+      if (manifests && cluster.proxy) cluster.proxy = to;
+      if (to === aim) cluster.unfinishedHop = undefined;
     },
   };
 }
@@ -96,11 +103,11 @@ function isDue(part: Part, version: string, course: Course): boolean {
 }
 
 /** The version at which a half-done hop ends. A new patch of the same minor takes its place. */
-function halfDone(fleet: Fleet, course: Course, head: string): string | undefined {
-  const { unfinishedHop, proxy, members } = fleet;
-  const versions = [...controlPlaneVersions(fleet), ...(course.sync && proxy ? [proxy] : [])];
+function halfDone(cluster: ClusterModel, course: Course, head: string): string | undefined {
+  const { unfinishedHop, proxy, models } = cluster;
+  const versions = [...controlPlaneVersions(cluster), ...(course.sync && proxy ? [proxy] : [])];
   const isOpen =
-    unfinishedHop && (course.sync || members.flatMap(movableParts).some((part) => isDue(part, unfinishedHop, course)));
+    unfinishedHop && (course.sync || models.flatMap(movableParts).some((part) => isDue(part, unfinishedHop, course)));
   if (!isOpen && versions.every((version) => version === head)) return undefined;
   const begun = newestOf([...versions, unfinishedHop ?? head]) ?? head;
   return minorOf(begun) < minorOf(course.goal) ? begun : course.goal;
@@ -116,32 +123,38 @@ function runningImage({ image, version, running }: Part): string {
   return running === version ? image : retagImage(image, running);
 }
 
-function lost(member: Member): Obstacle[] {
-  const { name, address, machine } = member.node;
-  if (machine || !isSkipped(member)) return [];
+function lost(model: NodeModel): Obstacle[] {
+  const { name, address, machine } = model.node;
+  if (machine || !isSkipped(model)) return [];
   const message = `${name} is skipped and cannot be reached, and a hop cannot leave out a control plane.`;
   return [{ reason: 'ControlPlaneLost', message, node: name, remedy: `talosctl -n ${address} version`, excused: true }];
 }
 
 /** A node that was skipped past its point of no return may still boot a new Talos, and a hop must not overlap that. */
-function midUpgrade(member: Member): Obstacle[] {
-  const { name, claim } = member.node;
-  if (!isSkipped(member) || claim?.purpose !== 'talos' || !isCommitted(claim)) return [];
+function midUpgrade(model: NodeModel): Obstacle[] {
+  const { name, claim } = model.node;
+  if (!isSkipped(model) || claim?.purpose !== 'talos' || !isCommitted(claim)) return [];
   const message = `${name} was skipped in the middle of its Talos upgrade. Mend or delete it, or remove its claim.`;
   return [{ reason: 'NodeMidUpgrade', message, node: name, remedy: dropClaimCommand(name), excused: true }];
 }
 
 /** A hop that takes the API servers to a new minor must suit every node. Any other need only suit those it changes. */
-function illegal(to: string, isNewMinor: boolean, movers: Member[], fleet: Fleet, course: Course): Obstacle[] {
-  const obstacles = (isNewMinor ? fleet.members : movers).flatMap((member): Obstacle[] => {
-    const cause = talosTooOld(member, to, course.goal) ?? (isNewMinor ? kubeletTooOld(member, to) : undefined);
-    return cause ? [{ ...cause, node: member.node.name, remedy: LIST_NODES, excused: isSkipped(member) }] : [];
+function illegal(
+  to: string,
+  isNewMinor: boolean,
+  movers: NodeModel[],
+  cluster: ClusterModel,
+  course: Course,
+): Obstacle[] {
+  const obstacles = (isNewMinor ? cluster.models : movers).flatMap((model): Obstacle[] => {
+    const cause = talosTooOld(model, to, course.goal) ?? (isNewMinor ? kubeletTooOld(model, to) : undefined);
+    return cause ? [{ ...cause, node: model.node.name, remedy: LIST_NODES, excused: isSkipped(model) }] : [];
   });
-  if (isNewMinor && fleet.proxy && minorOf(to) - minorOf(fleet.proxy) > KUBELET_SKEW) {
+  if (isNewMinor && cluster.proxy && minorOf(to) - minorOf(cluster.proxy) > KUBELET_SKEW) {
     obstacles.push({
       reason: 'VersionSkew',
       message:
-        `The kube-proxy DaemonSet stays at ${fleet.proxy}, more than ${KUBELET_SKEW} minors behind Kubernetes ${to}. ` +
+        `The kube-proxy DaemonSet stays at ${cluster.proxy}, more than ${KUBELET_SKEW} minors behind Kubernetes ${to}. ` +
         'Update it, or turn kubernetes.manifests.sync on.',
       remedy: 'kubectl -n kube-system get daemonset kube-proxy -o wide',
       excused: false,
@@ -150,7 +163,7 @@ function illegal(to: string, isNewMinor: boolean, movers: Member[], fleet: Fleet
   return obstacles;
 }
 
-function talosTooOld({ node, talos, restraint, overrides }: Member, to: string, goal: string) {
+function talosTooOld({ node, talos, restraint, overrides }: NodeModel, to: string, goal: string) {
   if (!talos || minorOf(to) <= kubernetesRange(minorOf(talos)).newest) return undefined;
   const needed = talosRange(minorOf(goal)).oldest;
   const advice =
@@ -161,7 +174,7 @@ function talosTooOld({ node, talos, restraint, overrides }: Member, to: string, 
   return { reason: 'TalosTooOld', message };
 }
 
-function kubeletTooOld({ node, parts, restraint }: Member, to: string) {
+function kubeletTooOld({ node, parts, restraint }: NodeModel, to: string) {
   const running = restraint && parts.find(({ component }) => component === 'kubelet')?.running;
   if (!running || minorOf(to) - minorOf(running) <= KUBELET_SKEW) return undefined;
   const message =

@@ -1,5 +1,5 @@
-import type { Finding } from '../finding.js';
-import type { Stage } from '../plan.js';
+import type { Finding } from '../../api/finding.js';
+import type { Stage } from '../../api/plan.js';
 
 /** Why a stage cannot be next. */
 export interface Obstacle extends Finding {
@@ -15,7 +15,7 @@ export interface Move {
   obstacles: Obstacle[];
   /** Why it is on the path, where that is not plain. */
   warnings?: Finding[];
-  /** Moves the fleet to where the stage leaves it. */
+  /** Moves the cluster to where the stage leaves it. */
   apply(): void;
 }
 

@@ -1,6 +1,6 @@
+import type { Role } from '../../api/plan.js';
 import { faultsOf } from '../node/readiness.js';
 import type { Observation, ObservedNode } from '../observation.js';
-import type { Role } from '../plan.js';
 
 const names = new Intl.Collator('en', { numeric: true });
 

@@ -1,10 +1,10 @@
-import { distinct, type Finding } from '../finding.js';
+import { distinct, type Finding } from '../../api/finding.js';
+import { type NodeSummary, type Plan, type PlanLimits, refOf, type Stage } from '../../api/plan.js';
 import type { Observation, ObservedNode } from '../observation.js';
-import { type NodeSummary, type Plan, type PlanLimits, refOf, type Stage } from '../plan.js';
-import { type Request, targetOf } from '../request.js';
-import { type Fleet, fleetOf } from './fleet.js';
+import { type Request, targetOf } from '../request/request.js';
 import { addInstallers } from './installers.js';
 import { type Course, courseOf, nextHop } from './kubernetes-hop.js';
+import { type ClusterModel, modelOf } from './model.js';
 import type { Move, Obstacle } from './move.js';
 import { inTurn } from './order.js';
 import { downgrades, quorumLoss, unreachableTargets } from './refusals.js';
@@ -20,16 +20,16 @@ type Findings = Pick<Plan, 'problems' | 'warnings'>;
  * planning again after a stage yields the rest of the same path.
  */
 export function plan(observation: Observation, request: Request, limits: PlanLimits): Plan {
-  const fleet = fleetOf(observation, request, limits);
+  const cluster = modelOf(observation, request, limits);
   const turn = inTurn(observation);
-  fleet.members.sort((a, b) => turn(a.node, b.node));
+  cluster.models.sort((a, b) => turn(a.node, b.node));
   const course = courseOf(request, limits);
 
-  const impossible = unreachableTargets(fleet, request);
-  const unasked = impossible.length > 0 ? [] : downgrades(fleet, request);
-  const { stages, ...path } = impossible.length > 0 ? NO_PATH : walk(fleet, request, course);
-  const installers = addInstallers(stages, fleet, request);
-  const remainder = remainderOf(fleet, request, course);
+  const impossible = unreachableTargets(cluster, request);
+  const unasked = impossible.length > 0 ? [] : downgrades(cluster, request);
+  const { stages, ...path } = impossible.length > 0 ? NO_PATH : walk(cluster, request, course);
+  const installers = addInstallers(stages, cluster, request);
+  const remainder = remainderOf(cluster, request, course);
   return {
     cluster: observation.cluster,
     clusterId: observation.clusterId,
@@ -40,9 +40,9 @@ export function plan(observation: Observation, request: Request, limits: PlanLim
     problems: distinct(
       impossible,
       unasked,
-      fleet.problems,
+      cluster.problems,
       path.problems,
-      quorumLoss(fleet, stages, request),
+      quorumLoss(cluster, stages, request),
       installers.problems,
     ),
     warnings: distinct(
@@ -63,15 +63,15 @@ function summaryOf(node: ObservedNode): NodeSummary {
 const NO_PATH: { stages: Stage[] } & Findings = { stages: [], problems: [], warnings: [] };
 
 /** Talos goes first. A Kubernetes hop comes before it only when it is half done, or when Talos needs it. */
-function walk(fleet: Fleet, request: Request, course: Course | undefined): { stages: Stage[] } & Findings {
+function walk(cluster: ClusterModel, request: Request, course: Course | undefined): { stages: Stage[] } & Findings {
   const stages: Stage[] = [];
   const reasons: Finding[] = [];
-  const atStart = exposuresIn(fleet);
+  const atStart = exposuresIn(cluster);
   const onPath: Exposure[] = [];
   const isOpen = (move: Move | undefined) => move?.obstacles.length === 0;
   for (;;) {
-    const talos = nextTalosMove(fleet, request);
-    const hop = course && nextHop(fleet, course);
+    const talos = nextTalosMove(cluster, request);
+    const hop = course && nextHop(cluster, course);
     const hopMayGo = !talos || hop?.resumes || talos.obstacles.some(({ wantsHop }) => wantsHop);
     const move = (hopMayGo ? [hop, talos] : [talos]).find(isOpen);
     if (!move) {
@@ -83,7 +83,7 @@ function walk(fleet: Fleet, request: Request, course: Course | undefined): { sta
     stages.push(move.stage);
     reasons.push(...(move.warnings ?? []));
     move.apply();
-    onPath.push(...exposuresIn(fleet));
+    onPath.push(...exposuresIn(cluster));
   }
 }
 

@@ -1,11 +1,11 @@
-import { isCommitted } from '../claim.js';
-import { OLDEST_TALOS_MINOR } from '../compatibility.js';
-import type { Finding } from '../finding.js';
-import type { Stage } from '../plan.js';
-import type { Request } from '../request.js';
-import { compareVersions, majorOf, minorOf, newestOf } from '../version.js';
-import { type Fleet, type Member, movableParts } from './fleet.js';
+import { isCommitted } from '../../api/claim.js';
+import type { Finding } from '../../api/finding.js';
+import type { Stage } from '../../api/plan.js';
+import type { Request } from '../request/request.js';
+import { OLDEST_TALOS_MINOR } from '../versions/compatibility.js';
+import { compareVersions, majorOf, minorOf, newestOf } from '../versions/version.js';
 import { headOf } from './kubernetes-hop.js';
+import { type ClusterModel, movableParts, type NodeModel } from './model.js';
 import { LIST_NODES } from './move.js';
 import { hasTalosWork, talosGoal } from './talos-stage.js';
 
@@ -13,23 +13,23 @@ import { hasTalosWork, talosGoal } from './talos-stage.js';
 const MAX_MINORS = 12;
 
 /** Targets to which no path is sought at all. */
-export function unreachableTargets(fleet: Fleet, { talos, kubernetes }: Request): Finding[] {
+export function unreachableTargets(cluster: ClusterModel, { talos, kubernetes }: Request): Finding[] {
   const problems: Finding[] = [];
   const refuse = (reason: string, message: string, node?: string) =>
     problems.push({ reason, message, ...(node && { node }), remedy: LIST_NODES });
   const isFar = (from: string, to: string) =>
     majorOf(from) !== majorOf(to) || Math.abs(minorOf(to) - minorOf(from)) > MAX_MINORS;
 
-  for (const member of fleet.members) {
-    if (!talos || !member.talos || member.restraint || !hasTalosWork(member, talos)) continue;
-    const { name, machine } = member.node;
-    const goal = talosGoal(member, talos);
-    const blame = member.overrides.pin && name;
+  for (const model of cluster.models) {
+    if (!talos || !model.talos || model.restraint || !hasTalosWork(model, talos)) continue;
+    const { name, machine } = model.node;
+    const goal = talosGoal(model, talos);
+    const blame = model.overrides.pin && name;
     const oldest = `Belay knows Talos 1.${OLDEST_TALOS_MINOR} and newer`;
-    if (minorOf(member.talos) < OLDEST_TALOS_MINOR) {
-      refuse('UnsupportedVersion', `${name} runs Talos ${member.talos}, and ${oldest}.`, name);
-    } else if (isFar(member.talos, goal)) {
-      refuse('UnsupportedVersion', `There is no path from Talos ${member.talos} to ${goal}.`, blame);
+    if (minorOf(model.talos) < OLDEST_TALOS_MINOR) {
+      refuse('UnsupportedVersion', `${name} runs Talos ${model.talos}, and ${oldest}.`, name);
+    } else if (isFar(model.talos, goal)) {
+      refuse('UnsupportedVersion', `There is no path from Talos ${model.talos} to ${goal}.`, blame);
     } else if (minorOf(goal) < OLDEST_TALOS_MINOR) {
       refuse('UnsupportedVersion', `Talos ${goal} is too old: ${oldest}.`, blame);
     } else if (machine?.platform === 'container') {
@@ -37,7 +37,7 @@ export function unreachableTargets(fleet: Fleet, { talos, kubernetes }: Request)
     }
   }
 
-  const head = headOf(fleet);
+  const head = headOf(cluster);
   if (!kubernetes) return problems;
   if (!head) refuse('NoControlPlane', 'No Node is known to be a control plane.');
   else if (isFar(head, kubernetes.version)) {
@@ -48,15 +48,15 @@ export function unreachableTargets(fleet: Fleet, { talos, kubernetes }: Request)
   return problems;
 }
 
-export function downgrades({ members }: Fleet, { talos, kubernetes, allow }: Request): Finding[] {
+export function downgrades({ models }: ClusterModel, { talos, kubernetes, allow }: Request): Finding[] {
   if (allow.includes('downgrade')) return [];
-  const find = (product: string, versions: (member: Member) => { goal: string; held: string[] }): Finding[] => {
-    const ahead = members.flatMap((member) => {
-      const { goal, held } = versions(member);
+  const find = (product: string, versions: (model: NodeModel) => { goal: string; held: string[] }): Finding[] => {
+    const ahead = models.flatMap((model) => {
+      const { goal, held } = versions(model);
       const newest = newestOf(held);
-      return newest && compareVersions(newest, goal) > 0 ? [{ node: member.node.name, newest, goal }] : [];
+      return newest && compareVersions(newest, goal) > 0 ? [{ node: model.node.name, newest, goal }] : [];
     });
-    const isEveryNode = ahead.length === members.length && members.length > 1;
+    const isEveryNode = ahead.length === models.length && models.length > 1;
     return ahead.map(({ node, newest, goal }) => ({
       reason: 'Downgrade',
       message:
@@ -67,24 +67,24 @@ export function downgrades({ members }: Fleet, { talos, kubernetes, allow }: Req
     }));
   };
   return [
-    ...(talos ? find('Talos', (member) => ({ goal: talosGoal(member, talos), held: talosVersions(member) })) : []),
+    ...(talos ? find('Talos', (model) => ({ goal: talosGoal(model, talos), held: talosVersions(model) })) : []),
     ...(kubernetes
-      ? find('Kubernetes', (member) => ({
+      ? find('Kubernetes', (model) => ({
           goal: kubernetes.version,
-          held: movableParts(member).flatMap(({ version, running }) => [version, running]),
+          held: movableParts(model).flatMap(({ version, running }) => [version, running]),
         }))
       : []),
   ];
 }
 
 /** A node that is past its point of no return is as good as at the version in its claim. */
-function talosVersions({ talos, restraint, node: { claim } }: Member): string[] {
+function talosVersions({ talos, restraint, node: { claim } }: NodeModel): string[] {
   if (restraint || !talos) return [];
   return claim?.purpose === 'talos' && isCommitted(claim) ? [claim.version] : [talos];
 }
 
-export function quorumLoss({ members }: Fleet, stages: Stage[], { allow }: Request): Finding[] {
-  const controlPlanes = members.filter(({ node }) => node.role === 'controlplane');
+export function quorumLoss({ models }: ClusterModel, stages: Stage[], { allow }: Request): Finding[] {
+  const controlPlanes = models.filter(({ node }) => node.role === 'controlplane');
   const reboots = stages.some(({ kind, nodes }) => kind === 'talos' && nodes.some(({ role }) => role !== 'worker'));
   if (controlPlanes.length !== 2 || !reboots || allow.includes('quorum-loss')) return [];
   const message =

@@ -1,10 +1,10 @@
-import type { Finding } from '../finding.js';
+import type { Finding } from '../../api/finding.js';
+import { dropAnnotationCommand, HOLD_ANNOTATION } from '../installer/overrides.js';
 import type { ObservedNode } from '../observation.js';
-import { dropAnnotationCommand, HOLD_ANNOTATION } from '../overrides.js';
-import type { Request } from '../request.js';
-import { compareVersions } from '../version.js';
-import type { Fleet, Member, Restraint } from './fleet.js';
+import type { Request } from '../request/request.js';
+import { compareVersions } from '../versions/version.js';
 import { type Course, isBehind } from './kubernetes-hop.js';
+import type { ClusterModel, NodeModel, Restraint } from './model.js';
 import { LIST_NODES } from './move.js';
 import { hasTalosWork, lostControlPlane } from './talos-stage.js';
 import { someOf } from './wording.js';
@@ -18,20 +18,20 @@ const RESTRAINTS: Record<Restraint, { reason: string; cause: string }> = {
 };
 
 /** Who is still behind at the end of the path, and why. */
-export function remainderOf(fleet: Fleet, request: Request, course: Course | undefined) {
+export function remainderOf(cluster: ClusterModel, request: Request, course: Course | undefined) {
   const { talos } = request;
-  const isPinnedBelow = ({ talos: version }: Member) =>
+  const isPinnedBelow = ({ talos: version }: NodeModel) =>
     talos !== undefined && version !== undefined && compareVersions(version, talos.version) < 0;
-  const owesProxy = course?.sync === true && (fleet.proxy ?? course.goal) !== course.goal;
-  const behind = fleet.members.filter(
-    (member) =>
-      (talos && (hasTalosWork(member, talos) || isPinnedBelow(member))) ||
-      (course && (!member.node.kubelet || member.parts.some((part) => isBehind(part, course)))) ||
-      (owesProxy && member.node.role === 'controlplane'),
+  const owesProxy = course?.sync === true && (cluster.proxy ?? course.goal) !== course.goal;
+  const behind = cluster.models.filter(
+    (model) =>
+      (talos && (hasTalosWork(model, talos) || isPinnedBelow(model))) ||
+      (course && (!model.node.kubelet || model.parts.some((part) => isBehind(part, course)))) ||
+      (owesProxy && model.node.role === 'controlplane'),
   );
 
   const warnings = Object.entries(RESTRAINTS).flatMap(([restraint, { reason, cause }]): Finding[] => {
-    const names = behind.filter((member) => member.restraint === restraint).map(({ node }) => node.name);
+    const names = behind.filter((model) => model.restraint === restraint).map(({ node }) => node.name);
     const [first] = names;
     if (first === undefined) return [];
     const remedy = restraint === 'held' ? dropAnnotationCommand(first, HOLD_ANNOTATION) : LIST_NODES;
@@ -41,17 +41,15 @@ export function remainderOf(fleet: Fleet, request: Request, course: Course | und
   const isGhostBehind = (node: ObservedNode) =>
     (talos && node.talos !== talos.version) || (course && node.kubelet !== course.goal);
   return {
-    leftBehind: [...behind.map(({ node }) => node), ...fleet.ghosts.filter(isGhostBehind)].map(({ name }) => name),
-    warnings: [...warnings, ...frozen(fleet, request), ...fleet.ghosts.map(ghost), ...pins(fleet, request)],
+    leftBehind: [...behind.map(({ node }) => node), ...cluster.ghosts.filter(isGhostBehind)].map(({ name }) => name),
+    warnings: [...warnings, ...frozen(cluster, request), ...cluster.ghosts.map(ghost), ...pins(cluster, request)],
   };
 }
 
-function frozen(fleet: Fleet, { talos }: Request): Finding[] {
-  const lost = lostControlPlane(fleet)?.node;
-  const names = fleet.members
-    .filter(
-      (member) => member.node.role === 'controlplane' && !member.restraint && talos && hasTalosWork(member, talos),
-    )
+function frozen(cluster: ClusterModel, { talos }: Request): Finding[] {
+  const lost = lostControlPlane(cluster)?.node;
+  const names = cluster.models
+    .filter((model) => model.node.role === 'controlplane' && !model.restraint && talos && hasTalosWork(model, talos))
     .map(({ node }) => node.name);
   if (!lost || names.length === 0) return [];
   const message = `${lost.name} is skipped and cannot be reached, so etcd cannot spare ${someOf(names)} for a reboot.`;
@@ -67,8 +65,8 @@ function ghost({ name, address, answersAs }: ObservedNode): Finding {
   };
 }
 
-function pins({ members }: Fleet, { talos }: Request): Finding[] {
-  return members.flatMap(({ node: { name }, overrides: { pin }, restraint }) => {
+function pins({ models }: ClusterModel, { talos }: Request): Finding[] {
+  return models.flatMap(({ node: { name }, overrides: { pin }, restraint }) => {
     if (!talos || !pin || restraint || pin.version === talos.version) return [];
     const message = `${name} is pinned to Talos ${pin.version} by the annotation ${pin.annotation}.`;
     return [{ reason: 'Pinned', message, node: name, remedy: dropAnnotationCommand(name, pin.annotation) }];

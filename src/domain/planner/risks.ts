@@ -1,9 +1,9 @@
-import type { Finding } from '../finding.js';
-import type { Verdict } from '../plan.js';
-import type { Request } from '../request.js';
+import type { Finding } from '../../api/finding.js';
+import type { Verdict } from '../../api/plan.js';
+import type { Request } from '../request/request.js';
 import { comesWith, permissionFor } from '../risks/matching.js';
 import { RISKS, type Risk } from '../risks/table.js';
-import type { Fleet, Member } from './fleet.js';
+import type { ClusterModel, NodeModel } from './model.js';
 import { forEachGroup } from './wording.js';
 
 /** A node that runs a release with a known risk, and either meets its condition or may. */
@@ -15,7 +15,7 @@ export interface Exposure {
 }
 
 /** The risks that a node would run on a release of Talos, with its Kubernetes as it is now. */
-export function exposuresOn(talos: string, { node, parts, exposedTo }: Member): Exposure[] {
+export function exposuresOn(talos: string, { node, parts, exposedTo }: NodeModel): Exposure[] {
   // A node that is down is planned again once it answers, so it is worth a word only about this very release.
   const isUnknown = ({ atEachInstall }: Risk) => !node.machine && !atEachInstall;
   const kubernetes = parts.map(({ version }) => version);
@@ -25,11 +25,9 @@ export function exposuresOn(talos: string, { node, parts, exposedTo }: Member): 
     .map((risk) => ({ risk, node: node.name, talos, isCertain: exposedTo.includes(risk.name) }));
 }
 
-export function exposuresIn({ members }: Fleet): Exposure[] {
-  return members.flatMap((member) =>
-    (member.talos ? exposuresOn(member.talos, member) : []).filter(
-      ({ risk }) => !risk.atEachInstall || member.isInstalled,
-    ),
+export function exposuresIn({ models }: ClusterModel): Exposure[] {
+  return models.flatMap((model) =>
+    (model.talos ? exposuresOn(model.talos, model) : []).filter(({ risk }) => !risk.atEachInstall || model.isInstalled),
   );
 }
 

@@ -1,5 +1,5 @@
-import { newestPatch } from '../compatibility.js';
-import { compareVersions, minorOf, newestOf, oldestOf, patchOf } from '../version.js';
+import { newestPatch } from '../versions/compatibility.js';
+import { compareVersions, minorOf, newestOf, oldestOf, patchOf } from '../versions/version.js';
 
 /** Where one product is headed, and the patches that it should pass through. */
 export interface Route {

@@ -1,12 +1,12 @@
-import { kubernetesRange, newestPatch } from '../compatibility.js';
-import type { Finding } from '../finding.js';
-import { type InstallerWish, wantedSchematic } from '../installer.js';
-import { EMPTY_SCHEMATIC } from '../installer-names.js';
-import type { TalosStep } from '../plan.js';
-import type { Request } from '../request.js';
-import { compareVersions, minorOf, newestOf, oldestOf } from '../version.js';
+import type { Finding } from '../../api/finding.js';
+import type { TalosStep } from '../../api/plan.js';
+import { type InstallerWish, wantedSchematic } from '../installer/choice.js';
+import { EMPTY_SCHEMATIC } from '../installer/names.js';
+import type { Request } from '../request/request.js';
+import { kubernetesRange, newestPatch } from '../versions/compatibility.js';
+import { compareVersions, minorOf, newestOf, oldestOf } from '../versions/version.js';
 import { etcdAfter, etcdObstacles, neededBefore } from './etcd-path.js';
-import { controlPlaneVersions, type Fleet, isSkipped, type Member } from './fleet.js';
+import { type ClusterModel, controlPlaneVersions, isSkipped, type NodeModel } from './model.js';
 import { LIST_NODES, type Move, type Obstacle } from './move.js';
 import { roleFirst } from './order.js';
 import { exposuresOn } from './risks.js';
@@ -16,7 +16,7 @@ import { forEachGroup } from './wording.js';
 export type TalosRequest = NonNullable<Request['talos']>;
 
 interface Step {
-  member: Member;
+  model: NodeModel;
   version: string;
   /** The `to` of the stage that it belongs in. */
   stage: string;
@@ -24,77 +24,77 @@ interface Step {
   forEtcd?: string;
 }
 
-export function talosGoal({ overrides }: Member, talos: TalosRequest): string {
+export function talosGoal({ overrides }: NodeModel, talos: TalosRequest): string {
   return overrides.pin?.version ?? talos.version;
 }
 
-export function wishOf({ overrides }: Member, request: TalosRequest): InstallerWish {
+export function wishOf({ overrides }: NodeModel, request: TalosRequest): InstallerWish {
   return { request, overrides };
 }
 
-export function hasTalosWork(member: Member, talos: TalosRequest): boolean {
-  if (member.talos !== talosGoal(member, talos)) return true;
-  const wanted = wantedSchematic(wishOf(member, talos));
-  const isBare = member.node.machine?.extensions.length === 0;
-  return wanted !== undefined && wanted !== (member.schematic ?? (isBare ? EMPTY_SCHEMATIC : undefined));
+export function hasTalosWork(model: NodeModel, talos: TalosRequest): boolean {
+  if (model.talos !== talosGoal(model, talos)) return true;
+  const wanted = wantedSchematic(wishOf(model, talos));
+  const isBare = model.node.machine?.extensions.length === 0;
+  return wanted !== undefined && wanted !== (model.schematic ?? (isBare ? EMPTY_SCHEMATIC : undefined));
 }
 
 /** A control plane that was given up on while it is down. No other may reboot, and no hop can be completed. */
-export function lostControlPlane({ members }: Fleet): Member | undefined {
-  return members.find((member) => member.node.role === 'controlplane' && isSkipped(member) && !member.node.machine);
+export function lostControlPlane({ models }: ClusterModel): NodeModel | undefined {
+  return models.find((model) => model.node.role === 'controlplane' && isSkipped(model) && !model.node.machine);
 }
 
 /** The next Talos stage. Its steps have no installers yet. */
-export function nextTalosMove(fleet: Fleet, request: Request): Move | undefined {
+export function nextTalosMove(cluster: ClusterModel, request: Request): Move | undefined {
   const { talos } = request;
   if (!talos) return undefined;
-  const isFrozen = lostControlPlane(fleet) !== undefined;
-  const pending = fleet.members
-    .filter((member) => !member.restraint && !(isFrozen && member.node.role === 'controlplane'))
-    .flatMap((member) => stepOf(member, talos) ?? []);
+  const isFrozen = lostControlPlane(cluster) !== undefined;
+  const pending = cluster.models
+    .filter((model) => !model.restraint && !(isFrozen && model.node.role === 'controlplane'))
+    .flatMap((model) => stepOf(model, talos) ?? []);
   const to = pending.reduce<Step | undefined>((a, b) => (a && precedes(a, b, talos.version) ? a : b), undefined)?.stage;
   if (!to) return undefined;
 
   const steps = pending.filter(({ stage }) => stage === to);
-  const nodes = steps.map(({ member: { node }, version }): TalosStep => {
+  const nodes = steps.map(({ model: { node }, version }): TalosStep => {
     return { name: node.name, role: node.role, address: node.address, version };
   });
   const first = request.nodes.order === 'workers-first' ? 'worker' : 'controlplane';
   return {
     stage: { kind: 'talos', to, nodes: roleFirst(first, nodes) },
-    obstacles: [...obstaclesTo(steps, fleet, talos), ...etcdObstacles(steps, fleet)],
+    obstacles: [...obstaclesTo(steps, cluster, talos), ...etcdObstacles(steps, cluster)],
     warnings: etcdStops(steps, to),
     apply() {
-      for (const { member, version } of steps) {
-        member.talos = version;
-        member.isInstalled = true;
-        member.etcd &&= etcdAfter(version, member.etcd);
-        member.schematic = wantedSchematic(wishOf(member, talos)) ?? member.schematic;
+      for (const { model, version } of steps) {
+        model.talos = version;
+        model.isInstalled = true;
+        model.etcd &&= etcdAfter(version, model.etcd);
+        model.schematic = wantedSchematic(wishOf(model, talos)) ?? model.schematic;
       }
     },
   };
 }
 
-function stepOf(member: Member, talos: TalosRequest): Step | undefined {
-  if (!member.talos || !hasTalosWork(member, talos)) return undefined;
-  const goal = talosGoal(member, talos);
-  const risksOn = (version: string) => exposuresOn(version, member).filter(({ isCertain }) => isCertain).length;
+function stepOf(model: NodeModel, talos: TalosRequest): Step | undefined {
+  if (!model.talos || !hasTalosWork(model, talos)) return undefined;
+  const goal = talosGoal(model, talos);
+  const risksOn = (version: string) => exposuresOn(version, model).filter(({ isCertain }) => isCertain).length;
   const route: Route = { product: 'talos', goal, via: talos.via, shared: talos.version, risksOn };
-  const version = nextStop(member.talos, route);
+  const version = nextStop(model.talos, route);
 
-  const forEtcd = neededBefore(version, member.etcd);
-  if (forEtcd && member.etcd) {
-    const stop = patchFor(minorOf(member.talos), { ...route, shared: undefined });
-    const helps = !neededBefore(stop, member.etcd) && !neededBefore(version, etcdAfter(stop, member.etcd));
-    if (helps && compareVersions(stop, member.talos) > 0) return { member, version: stop, stage: stop, forEtcd };
+  const forEtcd = neededBefore(version, model.etcd);
+  if (forEtcd && model.etcd) {
+    const stop = patchFor(minorOf(model.talos), { ...route, shared: undefined });
+    const helps = !neededBefore(stop, model.etcd) && !neededBefore(version, etcdAfter(stop, model.etcd));
+    if (helps && compareVersions(stop, model.talos) > 0) return { model, version: stop, stage: stop, forEtcd };
   }
   const isPinnedNearby = version === goal && minorOf(goal) === minorOf(talos.version);
-  return { member, version, stage: isPinnedNearby ? talos.version : version };
+  return { model, version, stage: isPinnedNearby ? talos.version : version };
 }
 
 function etcdStops(steps: Step[], to: string): Finding[] {
   return forEachGroup(
-    steps.flatMap(({ member, forEtcd }) => (forEtcd ? [[member.node.name, forEtcd] as const] : [])),
+    steps.flatMap(({ model, forEtcd }) => (forEtcd ? [[model.node.name, forEtcd] as const] : [])),
     (names, needed) => ({
       reason: 'EtcdStop',
       message: `The path stops at Talos ${to} for ${names}, because etcd must run ${needed} or later before its next minor.`,
@@ -104,7 +104,7 @@ function etcdStops(steps: Step[], to: string): Finding[] {
 
 /** Nodes gather on the target, the farthest first. Only then do pinned nodes go on past it. */
 function precedes(a: Step, b: Step, target: string): boolean {
-  const isDown = ({ member, version }: Step) => compareVersions(version, member.talos ?? version) < 0;
+  const isDown = ({ model, version }: Step) => compareVersions(version, model.talos ?? version) < 0;
   const phase = (step: Step) => {
     const side = compareVersions(step.stage, target) * (isDown(step) ? -1 : 1);
     return side === 0 ? 0 : side * 2 + (isDown(step) ? 1 : 0);
@@ -114,14 +114,14 @@ function precedes(a: Step, b: Step, target: string): boolean {
 }
 
 /** A node's Talos must support its own kubelet, and the control plane that it works with. */
-function obstaclesTo(steps: Step[], fleet: Fleet, talos: TalosRequest): Obstacle[] {
-  const controlPlane = [...new Set(controlPlaneVersions(fleet))];
-  const obstacles = steps.flatMap(({ member, version }) => {
-    const goal = talosGoal(member, talos);
-    const { name } = member.node;
-    const kubelet = member.parts.flatMap((part) => (part.component === 'kubelet' ? [part.version, part.running] : []));
+function obstaclesTo(steps: Step[], cluster: ClusterModel, talos: TalosRequest): Obstacle[] {
+  const controlPlane = [...new Set(controlPlaneVersions(cluster))];
+  const obstacles = steps.flatMap(({ model, version }) => {
+    const goal = talosGoal(model, talos);
+    const { name } = model.node;
+    const kubelet = model.parts.flatMap((part) => (part.component === 'kubelet' ? [part.version, part.running] : []));
     const shared = unsupported(version, goal, controlPlane, 'the control plane');
-    if (shared) return [member.overrides.pin ? { ...shared, node: name } : shared];
+    if (shared) return [model.overrides.pin ? { ...shared, node: name } : shared];
     const own = unsupported(version, goal, kubelet, `the kubelet on ${name}`);
     return own ? [{ ...own, node: name }] : [];
   });

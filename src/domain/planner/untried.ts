@@ -1,9 +1,9 @@
-import { kubernetesRange, NEWEST_TALOS_MINOR, newestPatch, TABLES_DATE } from '../compatibility.js';
-import type { Finding } from '../finding.js';
-import type { Stage } from '../plan.js';
-import type { Request } from '../request.js';
+import type { Finding } from '../../api/finding.js';
+import type { Stage } from '../../api/plan.js';
+import type { Request } from '../request/request.js';
 import { RISKS_DATE } from '../risks/table.js';
-import { compareVersions, isPrerelease, minorOf } from '../version.js';
+import { kubernetesRange, NEWEST_TALOS_MINOR, newestPatch, TABLES_DATE } from '../versions/compatibility.js';
+import { compareVersions, isPrerelease, minorOf } from '../versions/version.js';
 
 /** Versions that a stage goes to without Belay knowing them, those of pinned nodes too. */
 export function untried(stage: Stage, request: Request): Finding[] {

@@ -1,5 +1,5 @@
-import { isOn, keysOf, type MachineConfig, valueAt } from '../machine-config-documents.js';
-import type { Component } from '../plan.js';
+import type { Component } from '../../api/plan.js';
+import { isOn, keysOf, type MachineConfig, valueAt } from '../machine-config/documents.js';
 
 /** What a machine config adds to a component's command line. Values may be secret, so only names and switches are kept. */
 export interface ComponentArguments {

@@ -1,4 +1,4 @@
-import type { Finding } from '../finding.js';
+import type { Finding } from '../../api/finding.js';
 
 const MAX_FINDINGS = 100;
 

@@ -1,8 +1,8 @@
-import type { Finding } from '../finding.js';
+import type { Finding } from '../../api/finding.js';
+import type { Component, Plan } from '../../api/plan.js';
 import { type ObservedNode, STATIC_PODS } from '../observation.js';
-import type { Component, Plan } from '../plan.js';
 import { someOf } from '../planner/wording.js';
-import type { Request } from '../request.js';
+import type { Request } from '../request/request.js';
 import { upgradeCalls } from './upgrade-calls.js';
 
 /** What the plan will do that its reader may not expect. */

@@ -1,9 +1,9 @@
-import { mustLeave, type PodFacts } from '../drain.js';
-import type { Finding } from '../finding.js';
-import type { Plan } from '../plan.js';
+import type { Finding } from '../../api/finding.js';
+import type { Plan } from '../../api/plan.js';
+import { mustLeave, type PodFacts } from '../node/drain.js';
 import { someOf } from '../planner/wording.js';
-import type { Request } from '../request.js';
-import { type LabelSelector, matchesSelector } from '../selector.js';
+import type { Request } from '../request/request.js';
+import { type LabelSelector, matchesSelector } from '../request/selector.js';
 import { canMoveAmong, type Host, type PlacedPod } from './placement.js';
 
 export interface ForecastPod extends PodFacts, PlacedPod {

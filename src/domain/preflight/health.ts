@@ -1,8 +1,8 @@
-import { type EtcdReading, judgeEtcd } from '../etcd.js';
-import type { Finding } from '../finding.js';
+import type { Finding } from '../../api/finding.js';
+import type { Verdict } from '../../api/plan.js';
+import { type EtcdReading, judgeEtcd } from '../node/etcd.js';
 import { faultsOf } from '../node/readiness.js';
 import { ghostsAmong, type ObservedNode } from '../observation.js';
-import type { Verdict } from '../plan.js';
 
 /**
  * Whether the cluster is fit to start on. A control plane that is down refuses the plan, unless an earlier run took it

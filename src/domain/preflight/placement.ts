@@ -1,4 +1,4 @@
-import { type LabelSelector, type Labels, matchesSelector } from '../selector.js';
+import { type LabelSelector, type Labels, matchesSelector } from '../request/selector.js';
 
 /** Taints that come and go with a node's state, and so say nothing of where a pod may run during the upgrade. */
 const PASSING_TAINT = /^node\.kubernetes\.io\//;

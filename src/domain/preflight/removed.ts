@@ -1,9 +1,9 @@
-import type { Finding } from '../finding.js';
-import { versionOfImage } from '../image-reference.js';
+import type { Finding } from '../../api/finding.js';
+import type { Component, KubernetesStage, Plan } from '../../api/plan.js';
+import { versionOfImage } from '../installer/image-reference.js';
 import type { ObservedNode } from '../observation.js';
-import type { Component, KubernetesStage, Plan } from '../plan.js';
-import { removalsIn } from '../removals.js';
-import { minorOf } from '../version.js';
+import { removalsIn } from '../versions/removals.js';
+import { minorOf } from '../versions/version.js';
 import type { ComponentArguments } from './arguments.js';
 import { runtimeConfigFaults } from './runtime-config.js';
 

@@ -1,4 +1,4 @@
-import { removalsIn } from '../removals.js';
+import { removalsIn } from '../versions/removals.js';
 import type { ComponentArguments, Switches } from './arguments.js';
 
 /**

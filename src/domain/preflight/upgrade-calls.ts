@@ -1,10 +1,10 @@
-import type { Finding } from '../finding.js';
+import type { Finding } from '../../api/finding.js';
+import type { TalosStep } from '../../api/plan.js';
 import { namesOf } from '../node/kernel-args.js';
 import { chooseUpgradeCall, type UpgradeCall } from '../node/upgrade-call.js';
 import type { ObservedNode } from '../observation.js';
-import type { TalosStep } from '../plan.js';
 import { forEachGroup } from '../planner/wording.js';
-import type { Request } from '../request.js';
+import type { Request } from '../request/request.js';
 
 /** Where a node is not upgraded in the way that its version or the request suggests, and what that entails. */
 export function upgradeCalls(steps: TalosStep[], nodes: ObservedNode[], request: Request): Finding[] {

@@ -1,5 +1,5 @@
-import type { Role } from '../plan.js';
-import { isWithin } from '../version.js';
+import type { Role } from '../../api/plan.js';
+import { isWithin } from '../versions/version.js';
 import { RISKS, type Risk, type Traits } from './table.js';
 
 /** How a request accepts a risk. */

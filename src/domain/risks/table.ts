@@ -1,4 +1,4 @@
-import { versionOfImage } from '../image-reference.js';
+import { versionOfImage } from '../installer/image-reference.js';
 import {
   isOff,
   isOn,
@@ -8,9 +8,9 @@ import {
   type MachineConfig,
   textOf,
   valueAt,
-} from '../machine-config-documents.js';
+} from '../machine-config/documents.js';
 import type { System } from '../observation.js';
-import { isWithin } from '../version.js';
+import { isWithin } from '../versions/version.js';
 
 /** When the sources of this table were last read. */
 export const RISKS_DATE = 'December 2026';

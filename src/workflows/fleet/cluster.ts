@@ -6,13 +6,13 @@ import {
   proxyActivities,
   startChild,
 } from '@temporalio/workflow';
-import type { Sighting } from '../../activities/fleet.js';
+import type { RunReading } from '../../activities/fleet.js';
 import type { Activities } from '../../activities/index.js';
-import { WORKFLOW_TYPE, workflowIdOf } from '../../domain/contract.js';
-import { about, isInTrouble, isSettled } from '../../domain/fleet.js';
-import { markdownText } from '../../domain/markdown.js';
-import { digest } from '../../domain/outcome.js';
-import { describeTarget, type Target } from '../../domain/plan.js';
+import { WORKFLOW_TYPE, workflowIdOf } from '../../api/cluster-upgrade.js';
+import { about, isInTrouble, isSettled } from '../../api/fleet-upgrade.js';
+import { markdownText } from '../../api/markdown.js';
+import { digest } from '../../api/outcome.js';
+import { describeTarget, type Target } from '../../api/plan.js';
 import { catching, Stopped, unless } from '../interruptions.js';
 import type { ClusterState, Rollout } from './rollout.js';
 
@@ -87,7 +87,7 @@ async function follow(rollout: Rollout, cluster: ClusterState, leaving: () => bo
 }
 
 /** Anyone may send a run a second request, such as to take a canary back. Its success is then not the fleet's. */
-function settle(rollout: Rollout, cluster: ClusterState, { step, reached = {} }: Sighting): void {
+function settle(rollout: Rollout, cluster: ClusterState, { step, reached = {} }: RunReading): void {
   const { target } = cluster;
   const isReached = (product: keyof Target) => target[product] === undefined || target[product] === reached[product];
   if (isReached('talos') && isReached('kubernetes')) return rollout.setStep(cluster, step);

@@ -5,8 +5,8 @@ import {
   makeContinueAsNewFunc,
   workflowInfo,
 } from '@temporalio/workflow';
-import { type FleetInput, type FleetProgress, isSettled, outcomeOfFleet, type Wave } from '../../domain/fleet.js';
-import type { RunOutcome } from '../../domain/progress.js';
+import { type FleetInput, type FleetProgress, isSettled, outcomeOfFleet, type Wave } from '../../api/fleet-upgrade.js';
+import type { RunOutcome } from '../../api/progress.js';
 import { failure } from '../failure.js';
 import { Fatal, Parked, Stopped, unless } from '../interruptions.js';
 import { abortCluster, upgradeCluster } from './cluster.js';

@@ -1,6 +1,6 @@
 import { CancellationScope, defineQuery, setHandler } from '@temporalio/workflow';
-import { PROGRESS_QUERY } from '../../domain/contract.js';
-import { about, type FleetProgress, type FleetSignal, isInTrouble, isSettled } from '../../domain/fleet.js';
+import { PROGRESS_QUERY } from '../../api/cluster-upgrade.js';
+import { about, type FleetProgress, type FleetSignal, isInTrouble, isSettled } from '../../api/fleet-upgrade.js';
 import { fieldsOf, listenTo, type SignalTable } from '../signals.js';
 import { progressOf } from './progress.js';
 import type { ClusterState, Rollout } from './rollout.js';

@@ -1,6 +1,6 @@
 import { ActivityFailure, isCancellation, rootCause, workflowInfo } from '@temporalio/workflow';
-import type { Finding } from '../../domain/finding.js';
-import { about, aliasProblems, type Member } from '../../domain/fleet.js';
+import type { Finding } from '../../api/finding.js';
+import { about, aliasProblems, type Member } from '../../api/fleet-upgrade.js';
 import { Fatal } from '../interruptions.js';
 import { activities } from '../waits.js';
 import { patiently } from './cluster.js';

@@ -1,9 +1,9 @@
 import { condition, setCurrentDetails, upsertMemo, workflowInfo } from '@temporalio/workflow';
-import { PROGRESS_QUERY, signalCommand, workflowIdOf } from '../../domain/contract.js';
-import { type Finding, shellWord } from '../../domain/finding.js';
-import { about, type FleetProgress, fleetIdOf, isInTrouble, sharedTarget } from '../../domain/fleet.js';
-import { renderFleetDetails } from '../../domain/fleet-details.js';
-import type { RunMemo, RunState } from '../../domain/progress.js';
+import { PROGRESS_QUERY, signalCommand, workflowIdOf } from '../../api/cluster-upgrade.js';
+import { type Finding, shellWord } from '../../api/finding.js';
+import { about, type FleetProgress, fleetIdOf, isInTrouble, sharedTarget } from '../../api/fleet-upgrade.js';
+import type { RunMemo, RunState } from '../../api/progress.js';
+import { renderFleetDetails } from './details.js';
 import type { ClusterState, Rollout } from './rollout.js';
 
 type Waits = FleetProgress['waitingOn'];

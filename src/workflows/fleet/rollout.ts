@@ -1,5 +1,5 @@
 import { workflowInfo } from '@temporalio/workflow';
-import type { Finding } from '../../domain/finding.js';
+import type { Finding } from '../../api/finding.js';
 import {
   type ClusterStep,
   type FleetFinding,
@@ -9,8 +9,8 @@ import {
   isInTrouble,
   type Member,
   type Wave,
-} from '../../domain/fleet.js';
-import type { RunOutcome } from '../../domain/progress.js';
+} from '../../api/fleet-upgrade.js';
+import type { RunOutcome } from '../../api/progress.js';
 import { failure } from '../failure.js';
 import { Parked, Stopped } from '../interruptions.js';
 

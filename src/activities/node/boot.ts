@@ -1,0 +1,181 @@
+import type { Claim } from '../../api/claim.js';
+import { type Finding, sentence, Trouble } from '../../api/finding.js';
+import { blockedUntilFixed, done, type Outcome, waiting } from '../../api/outcome.js';
+import type { NodeRef } from '../../api/plan.js';
+import { type Boot, judgeBoot, regressionsOf } from '../../domain/node/boot.js';
+import { memberFault } from '../../domain/node/etcd.js';
+import { isIdle, staticPodFault } from '../../domain/node/readiness.js';
+import { STATIC_PODS } from '../../domain/observation.js';
+import { releaseOf } from '../../domain/versions/version.js';
+import { type ClusterNode, claimOf } from '../../kubernetes/nodes.js';
+import type { Cluster, Clusters } from '../../operations/clusters.js';
+import { crashOf } from '../../operations/crashes.js';
+import { readEtcdMember } from '../../operations/etcd.js';
+import { readBooted, renamed, requireNode } from '../../operations/node.js';
+import { unmetByStaticPod } from '../../operations/static-pods.js';
+import { readBoot, readStage } from '../../talos/boot.js';
+import { isUnreachable } from '../../talos/errors.js';
+import { reboot } from '../../talos/upgrade.js';
+import { type ActivityContext, defineActivity } from '../activity.js';
+import { requireLock } from '../cluster/lock.js';
+import { amendClaim } from './claims.js';
+import { lastGates, type RebootOptions, SEND_WINDOW_MS } from './last-gates.js';
+
+/** `unclaimed` is a node that has to start over: its install was in doubt, and the old version came up. */
+export type Verification = 'verified' | 'failed' | 'unclaimed';
+
+interface RebootMemory {
+  sentAt: number;
+  address: string;
+}
+
+export function bootActivities(clusters: Clusters) {
+  return {
+    /**
+     * Sees an installed node to a new boot. Once it is on its way this needs Talos alone, since with one control plane
+     * the Kubernetes API goes down with it.
+     */
+    rebootNode: defineActivity(
+      clusters,
+      async (context: ActivityContext<RebootMemory>, input: RebootOptions & { claim: Claim }) => {
+        const { cluster, call, memory } = context;
+        const { claim } = input;
+        const node = { ...input.node, address: memory.address ?? input.node.address };
+        const boot = await readStage(cluster.machine(node)).catch((error: unknown) => {
+          if (!isUnreachable(error)) throw error;
+        });
+        if (!boot) {
+          memory.address = await currentAddress(cluster, node);
+          return call.late
+            ? waiting(about(node, 'NeverCameBack', 'went down and never came back. Look at its console'))
+            : waiting(about(node, 'Rebooting', 'is down for its reboot'));
+        }
+        if (boot.id !== claim.bootId) return done();
+
+        const justSent = Date.now() - (memory.sentAt ?? 0) < 2 * SEND_WINDOW_MS;
+        const rebootsItself = claim.sent?.api === 'legacy' && !claim.installed;
+        if (!isIdle(boot) || rebootsItself || justSent) {
+          return call.late
+            ? waiting(about(node, 'NeverWentDown', `never went down: it is still ${boot.stage} on its old boot`))
+            : waiting(about(node, 'Rebooting', 'is on its way down'));
+        }
+
+        const current = await requireNode(cluster, node.name);
+        const { causes, sendBy } = await lastGates(context, current, claimOf(current) ?? claim, input);
+        if (causes.length > 0) {
+          return waiting(
+            ...causes.map((cause) => ({
+              ...cause,
+              message: `${node.name} is installed, not rebooted. ${cause.message}`,
+            })),
+          );
+        }
+        await requireLock(context);
+        await reboot(cluster.machine(node), input.rebootMode, sendBy);
+        memory.sentAt = Date.now();
+        return waiting(about(node, 'Rebooting', 'is on its way down'));
+      },
+    ),
+
+    verifyNode: defineActivity(
+      clusters,
+      async (context, input: { node: NodeRef; claim: Claim }): Promise<Outcome<Verification>> => {
+        const { claim } = input;
+        const node = await requireNode(context.cluster, input.node.name);
+        const boot = await readBoot(context.cluster.machine(node));
+        if (boot.nodename && boot.nodename !== node.name) return blockedUntilFixed(renamed(node, boot.nodename));
+
+        // What is lost may be the very reason why the node is not ready, so it is looked for first.
+        const regression = boot.version === claim.version && (await regressionOf(context.cluster, node, claim));
+        if (regression) return blockedUntilFixed(regression);
+
+        const verdict = judgeBoot(boot, claim, node.ready && node.bootId === boot.id);
+        if (verdict.kind === 'upgraded') {
+          const unmet = await unmetInCluster(context.cluster, node, boot, claim);
+          return unmet ? waiting(unmet) : done('verified');
+        }
+        if (verdict.kind === 'booting') {
+          if (input.node.role === 'controlplane') context.cluster.settling.sawUnwell(node.name);
+          return notReady(context.cluster, node, boot, verdict.unmet);
+        }
+        const cameBack = `came back on ${verdict.running}, not ${verdict.wanted}`;
+        if (verdict.kind === 'wrong-schematic') {
+          // It is at the target version, so no plan would find it behind. Its claim keeps every run from passing it.
+          const finding = about(
+            node,
+            'WrongSchematic',
+            `${cameBack}, and may lack extensions. Install the right image`,
+          );
+          return blockedUntilFixed({ ...finding, remedy: `talosctl -n ${node.address} get extensions` });
+        }
+        if (claim.installed === 'unknown') {
+          await amendClaim(context, node.name, claim, { sent: undefined, installed: undefined });
+          return done('unclaimed');
+        }
+        const isRetagged = boot.version !== claim.version && releaseOf(boot.version) === releaseOf(claim.version);
+        const cause = `Talos rolled it back${isRetagged ? ", or the image's tag is not the version that it reports" : ''}`;
+        const failed = { reason: 'RolledBack', message: `${node.name} ${cameBack}: ${cause}.` };
+        await amendClaim(context, node.name, claim, { failed, cordoned: false });
+        return done('failed');
+      },
+    ),
+  };
+}
+
+async function notReady(cluster: Cluster, node: ClusterNode, boot: Boot, unmet: string[]): Promise<Outcome<never>> {
+  const state = `is up on ${boot.version} but not ready: ${unmet.join('; ')}`;
+  const pod = STATIC_PODS.find((name) =>
+    unmet.some((fault) => fault.startsWith(`${staticPodFault(name, node.name)} `)),
+  );
+  const crash = pod && (await crashOf(cluster.machine(node), pod));
+  const finding = about(node, 'NotReady', crash ? `${state}. As for ${pod}, ${crash.cause}` : state);
+  return crash?.isCrashLoop ? blockedUntilFixed(finding) : waiting(finding);
+}
+
+async function regressionOf(cluster: Cluster, node: ClusterNode, { before }: Claim): Promise<Finding | undefined> {
+  const lost = before ? regressionsOf(before, (await readBooted(cluster.machine(node))).system) : [];
+  if (lost.length === 0) return undefined;
+  const state = `came back ${lost.join(', and ')}. Install an image that restores that, or skip the node`;
+  return { ...about(node, 'Regressed', state), remedy: `talosctl -n ${node.address} read /proc/cmdline` };
+}
+
+async function unmetInCluster(
+  cluster: Cluster,
+  node: ClusterNode,
+  boot: Boot,
+  { faults }: Claim,
+): Promise<Finding | undefined> {
+  // A Node stays Ready through a quick reboot, so only a status from this boot counts.
+  if (!node.ready || node.bootId !== boot.id) {
+    const finding = about(node, 'NotReady', 'is up, but its kubelet has not reported Ready since the boot');
+    return { ...finding, remedy: `kubectl describe node ${node.name}` };
+  }
+  const self = { ...node, role: await cluster.roles.ask(node) };
+  if (self.role === 'worker') return undefined;
+  const fault = memberFault((await readEtcdMember(cluster, self)).view);
+  if (fault) {
+    const finding = about(node, 'EtcdUnhealthy', `is Ready, but its etcd member ${fault}`);
+    return { ...finding, remedy: `talosctl -n ${node.address} logs etcd` };
+  }
+  if (faults?.includes(staticPodFault('kube-apiserver', node.name))) return undefined;
+  // Talos calls itself ready before it has heard of its static pods, and the kubelet may use another API server.
+  const unmet = await unmetByStaticPod(cluster, self, 'kube-apiserver');
+  if (!unmet) return undefined;
+  const finding = about(node, 'NotReady', `is Ready, but its API server is not: ${unmet.cause}`);
+  return { ...finding, remedy: `talosctl -n ${node.address} containers --kubernetes` };
+}
+
+/** A node may come back at another address, or be deleted while it is down. */
+async function currentAddress(cluster: Cluster, { name, address }: NodeRef): Promise<string> {
+  try {
+    const watched = (await cluster.nodes.all()).find((node) => node.name === name);
+    return (watched ?? (await requireNode(cluster, name))).address;
+  } catch (error) {
+    if (error instanceof Trouble && error.severity === 'transient') return address;
+    throw error;
+  }
+}
+
+function about({ name, address }: Pick<NodeRef, 'name' | 'address'>, reason: string, state: string): Finding {
+  return { reason, message: sentence(`${name} ${state}`), node: name, remedy: `talosctl -n ${address} dmesg` };
+}

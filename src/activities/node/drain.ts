@@ -1,0 +1,160 @@
+import pMap from 'p-map';
+import type { Claim, Purpose } from '../../api/claim.js';
+import { type Finding, Trouble } from '../../api/finding.js';
+import { done, waiting } from '../../api/outcome.js';
+import type { NodeRef } from '../../api/plan.js';
+import { mustLeave } from '../../domain/node/drain.js';
+import { standingFaults } from '../../domain/node/readiness.js';
+import type { Request } from '../../domain/request/request.js';
+import { matchesSelector } from '../../domain/request/selector.js';
+import { hasStatus } from '../../kubernetes/errors.js';
+import { recordEvent } from '../../kubernetes/events.js';
+import { type ClusterNode, claimOf, writeClaim } from '../../kubernetes/nodes.js';
+import { deletePod, evict, lingeringVolumes, listPodsOn, type Pod } from '../../kubernetes/pods.js';
+import type { Clusters } from '../../operations/clusters.js';
+import { requireNode } from '../../operations/node.js';
+import { readStage } from '../../talos/boot.js';
+import { type ActivityContext, defineActivity } from '../activity.js';
+import { unavailableWorkers } from '../cluster/budget.js';
+import { requireLock } from '../cluster/lock.js';
+
+type Context = Omit<ActivityContext, 'memory'>;
+
+/** Absent for a cluster of one node, which is neither cordoned nor drained. */
+export type DrainOptions = Request['drain'] | undefined;
+
+export interface Drained {
+  /** Whether volumes are still attached for pods that have left. */
+  volumes: boolean;
+  /** The workers that are not Ready, for the gates after the drain. */
+  down: string[];
+}
+
+const EVICTIONS_AT_ONCE = 16;
+
+export function drainActivities(clusters: Clusters) {
+  return {
+    /** Claims and cordons a node in one write, then evicts its pods. */
+    drainNode: defineActivity(clusters, async (context, input: { node: NodeRef; to: Purpose; drain: DrainOptions }) => {
+      const { cluster } = context;
+      const { drain } = input;
+      const { node, claim } = await claimNode(context, input.node.name, input.to, drain !== undefined);
+      const { causes, staying } = await clearNode(context, node, claim, drain);
+      if (causes.length > 0) return waiting(...causes);
+
+      const checkVolumes = drain?.enabled && drain.waitForVolumes;
+      const volumes = checkVolumes ? await lingeringVolumes(cluster.kubernetes, node.name, staying) : [];
+      const { down } = await unavailableWorkers(cluster, []);
+      return done<Drained>({ volumes: volumes.length > 0, down });
+    }),
+
+    awaitVolumes: defineActivity(clusters, async ({ cluster: { kubernetes } }, { name }: NodeRef) => {
+      const volumes = await lingeringVolumes(kubernetes, name, await listPodsOn(kubernetes, name));
+      if (volumes.length === 0) return done();
+      return waiting({
+        reason: 'VolumeAttached',
+        message: `${name} still has ${some(volumes)} attached.`,
+        node: name,
+        remedy: 'kubectl get volumeattachments',
+      });
+    }),
+  };
+}
+
+async function claimNode(context: Context, name: string, to: Purpose, cordon: boolean) {
+  const node = await requireNode(context.cluster, name);
+  const held = claimOf(node);
+  if (held && !held.failed && (held.sent || held.image === to.image)) return { node, claim: held };
+  const cordoned = (held?.cordoned ?? false) || (cordon && !node.cordoned);
+  const faults = to.purpose === 'talos' ? standingFaults(await readStage(context.cluster.machine(node))) : undefined;
+  const claim: Claim = {
+    format: 1,
+    run: context.call.run,
+    at: new Date().toISOString(),
+    ...to,
+    bootId: node.bootId,
+    faults,
+    cordoned,
+  };
+  await requireLock(context);
+  const claimed = await writeClaim(context.cluster.kubernetes, node, claim, cordoned || undefined);
+  recordEvent(context.cluster.kubernetes, node, {
+    reason: 'UpgradeStarted',
+    message: `Belay is upgrading ${to.purpose} to ${to.version}.`,
+  });
+  return { node: claimed, claim };
+}
+
+/**
+ * One pass of a drain: puts back a cordon that someone lifted, and evicts whatever must leave. The node is clear when
+ * there are no causes. It runs again just before a node is sent down, however long ago the drain was.
+ */
+export async function clearNode(
+  context: Context,
+  node: ClusterNode,
+  claim: Claim,
+  drain: DrainOptions,
+): Promise<{ causes: Finding[]; staying: Pod[] }> {
+  if (!drain?.enabled) return { causes: [], staying: [] };
+  const { kubernetes } = context.cluster;
+  if (!node.cordoned) {
+    await requireLock(context);
+    await writeClaim(kubernetes, node, { ...claim, at: new Date().toISOString(), cordoned: true }, true);
+    const message = `Someone lifted the cordon on ${node.name}, and Belay has put it back.`;
+    return { causes: [{ reason: 'CordonLifted', message, node: node.name }], staying: [] };
+  }
+
+  const pods = await listPodsOn(kubernetes, node.name);
+  // A kubelet that is down never confirms that its pods have stopped.
+  const givenUp = (pod: Pod) => !node.ready && pod.goneBy !== undefined && pod.goneBy < Date.now();
+  const leaving = pods.filter(
+    (pod) => mustLeave(pod, Date.parse(claim.at)) && matchesSelector(drain.podSelector, pod.labels) && !givenUp(pod),
+  );
+  const running = leaving.filter((pod) => !pod.terminating);
+  if (running.length > 0) await requireLock(context);
+  const held = await pMap(running, (pod) => remove(context, node.name, pod, drain.force), {
+    concurrency: EVICTIONS_AT_ONCE,
+  });
+
+  const budgets = new Map(held.flatMap((cause) => (cause ? [[cause.message, cause] as const] : [])));
+  const stopping: Finding = {
+    reason: 'PodsStopping',
+    message: `Waiting for ${some(leaving.map((pod) => `${pod.namespace}/${pod.name}`))} to stop.`,
+    node: node.name,
+    remedy: `kubectl get pods -A --field-selector spec.nodeName=${node.name}`,
+  };
+  const causes = budgets.size > 0 ? [...budgets.values()] : leaving.length > 0 ? [stopping] : [];
+  return { causes, staying: pods.filter((pod) => !leaving.includes(pod)) };
+}
+
+/** Evicts a pod, and returns what holds it, if anything does. */
+async function remove({ cluster, call, signal }: Context, node: string, pod: Pod, force: string[]) {
+  signal.throwIfAborted();
+  const { namespace } = pod;
+  const eviction = await evict(cluster.kubernetes, pod).catch((error: unknown) => {
+    if (!hasStatus(error, 500) || error.severity !== 'needs-person') throw error;
+    throw new Trouble('needs-person', {
+      reason: 'OverlappingBudgets',
+      message: `${namespace}/${pod.name} matches more than one PodDisruptionBudget, so it can never be evicted.`,
+      node,
+      remedy: `kubectl -n ${namespace} get pdb -o wide`,
+    });
+  });
+  if (eviction.kind === 'accepted') return undefined;
+
+  const { budget } = eviction;
+  if (call.late && force.includes(`${namespace}/${budget}`)) {
+    await deletePod(cluster.kubernetes, pod);
+    return undefined;
+  }
+  return {
+    reason: budget ? 'DisruptionBudget' : 'EvictionRefused',
+    message: budget ? `${namespace}/${budget} allows 0 disruptions` : `${namespace}/${pod.name}: ${eviction.detail}`,
+    node,
+    remedy: `kubectl -n ${namespace} describe ${budget ? `pdb ${budget}` : `pod ${pod.name}`}`,
+  } satisfies Finding;
+}
+
+function some(names: string[], most = 5): string {
+  return names.slice(0, most).join(', ') + (names.length > most ? ` and ${names.length - most} more` : '');
+}

@@ -1,0 +1,53 @@
+import type { Claim } from '../../api/claim.js';
+import type { Finding } from '../../api/finding.js';
+import type { NodeRef } from '../../api/plan.js';
+import { isIdle } from '../../domain/node/readiness.js';
+import type { ClusterNode } from '../../kubernetes/nodes.js';
+import { checkCover, findControlPlanes } from '../../operations/cover.js';
+import { readStage } from '../../talos/boot.js';
+import type { RebootMode } from '../../talos/upgrade.js';
+import type { ActivityContext } from '../activity.js';
+import { clearNode, type DrainOptions } from './drain.js';
+
+/**
+ * How long a reading may be acted on. An attempt that timed out may still be alive, so its successor waits this long
+ * before it concludes that a call was never sent. It must stay below the activities' heartbeat timeout.
+ */
+export const SEND_WINDOW_MS = 5_000;
+
+/** How a node is to be taken down. */
+export interface RebootOptions {
+  node: NodeRef;
+  api: 'auto' | 'legacy';
+  stage: boolean;
+  rebootMode: RebootMode;
+  allowQuorumLoss: boolean;
+  drain: DrainOptions;
+}
+
+/**
+ * The gates that run inside every attempt that sends a node down, whatever was checked before. With no causes, the
+ * node still runs on the claim's boot, and may be sent down until `sendBy`.
+ */
+export async function lastGates(
+  context: Omit<ActivityContext, 'memory'>,
+  node: ClusterNode,
+  claim: Claim,
+  { drain, allowQuorumLoss }: RebootOptions,
+): Promise<{ causes: Finding[]; members: number; sendBy: number }> {
+  const { cluster } = context;
+  // These can be slow, so they are done before the window opens. The role is the machine's word, not the plan's.
+  const { causes: undrained } = await clearNode(context, node, claim, drain);
+  if (undrained.length > 0) return { causes: undrained, members: 0, sendBy: 0 };
+  const isWorker = (await cluster.roles.ask(node)) === 'worker';
+  const controlPlanes = isWorker ? [] : await findControlPlanes(cluster);
+  const gates = { members: controlPlanes.length, sendBy: Date.now() + SEND_WINDOW_MS };
+
+  const [boot, causes] = await Promise.all([
+    readStage(cluster.machine(node)),
+    isWorker ? [] : checkCover(cluster, node, controlPlanes, allowQuorumLoss),
+  ]);
+  if (boot.id === claim.bootId && isIdle(boot)) return { ...gates, causes };
+  const state = boot.id === claim.bootId ? `is ${boot.stage}` : 'has rebooted';
+  return { ...gates, causes: [{ reason: 'NodeBusy', message: `${node.name} ${state}.`, node: node.name }] };
+}

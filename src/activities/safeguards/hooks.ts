@@ -1,0 +1,99 @@
+import { stripVTControlCharacters } from 'node:util';
+import { Context } from '@temporalio/activity';
+import type { Finding } from '../../api/finding.js';
+import { blocked, done, waiting } from '../../api/outcome.js';
+import type { Kubernetes } from '../../kubernetes/client.js';
+import { annotateJob, createJob, type Job, listJobs, logTail, newestPodOf } from '../../kubernetes/jobs.js';
+import type { Clusters } from '../../operations/clusters.js';
+import type { ActivitySettings } from '../../operations/settings.js';
+import { defineActivity } from '../activity.js';
+import { requireLock } from '../cluster/lock.js';
+import { HOOK_ID_LABEL, type HookRun, hookId, hookJob } from './hook-job.js';
+
+const FAILED = 'HookFailed';
+/** Names the activity that told the workflow of a Job's failure. */
+const REPORTED_BY = 'talos-belay/failure-reported-by';
+const TAIL_LINES = 15;
+const TAIL_CHARACTERS = 1500;
+
+export function hookActivities(clusters: Clusters, { hookNamespace = 'default' }: ActivitySettings) {
+  return {
+    /** Runs a hook once, however often it is called. A failed one runs again only for an operator's `retry`. */
+    runHook: defineActivity(clusters, async (context, input: HookRun) => {
+      const { call, cluster, signal } = context;
+      const { kubernetes } = cluster;
+      const attempts = await listJobs(kubernetes, hookNamespace, `${HOOK_ID_LABEL}=${hookId(call, input)}`);
+      let job = attempts.toSorted((a, b) => attemptOf(a) - attemptOf(b)).at(-1);
+
+      if (!job || (call.retried === FAILED && wasReportedEarlier(job))) {
+        // An after hook undoes what its before hook did, which is owed even by a run that has lost the lock.
+        if (input.phase.startsWith('before')) await requireLock(context);
+        signal.throwIfAborted();
+        job = await createJob(kubernetes, hookNamespace, hookJob(call, input, job ? attemptOf(job) + 1 : 1));
+      }
+
+      if (job.state === 'complete') return done();
+      if (job.state === 'running') return waiting(await progressOf(kubernetes, job, input));
+      const failure = await failureOf(kubernetes, job, input);
+      if (!job.annotations[REPORTED_BY]) await annotateJob(kubernetes, job, { [REPORTED_BY]: thisActivity() });
+      return blocked(failure);
+    }),
+  };
+}
+
+function attemptOf({ name }: Job): number {
+  return Number(name.slice(name.lastIndexOf('-') + 1));
+}
+
+/** `retry` answers a failure that the operator has seen, never that of the Job which the same `retry` started. */
+function wasReportedEarlier({ annotations }: Job): boolean {
+  return ![undefined, thisActivity()].includes(annotations[REPORTED_BY]);
+}
+
+/** The same for every attempt that Temporal makes at one activity. */
+function thisActivity(): string {
+  const { workflowExecution, activityId } = Context.current().info;
+  return `${workflowExecution?.runId}/${activityId}`;
+}
+
+async function progressOf(kubernetes: Kubernetes, job: Job, input: HookRun): Promise<Finding> {
+  const pod = await newestPodOf(kubernetes, job);
+  const state = !pod ? 'has no pod yet' : pod.heldBy ? `has not started (${pod.heldBy})` : 'is running';
+  return {
+    reason: 'HookRunning',
+    message: `${title(input)} ${state}.`,
+    node: input.node,
+    remedy: `kubectl -n ${job.namespace} describe job ${job.name}`,
+  };
+}
+
+async function failureOf(kubernetes: Kubernetes, job: Job, input: HookRun): Promise<Finding> {
+  const pod = await newestPodOf(kubernetes, job);
+  const tail = pod ? printable(await logTail(kubernetes, job, pod, TAIL_LINES)) : '';
+  const cause =
+    job.reason === 'DeadlineExceeded'
+      ? `did not finish within ${input.hook.activeDeadlineSeconds} s`
+      : `failed${pod?.exitCode === undefined ? '' : ` with exit code ${pod.exitCode}`}`;
+  return {
+    reason: FAILED,
+    message: `${title(input)} ${cause}.${tail && ` Its log ends:\n${tail}`}`,
+    node: input.node,
+    remedy: `kubectl -n ${job.namespace} ${pod ? `logs ${pod.name}` : `describe job ${job.name}`}`,
+  };
+}
+
+function title({ phase, hook, node }: HookRun): string {
+  return `The ${phase} hook ${hook.name}${node ? ` for ${node}` : ''}`;
+}
+
+function printable(log: string): string {
+  const lines = stripVTControlCharacters(log)
+    .trimEnd()
+    .split(/\r?\n|\r/)
+    .slice(-TAIL_LINES);
+  // Cutting can split a surrogate pair, whose half is removed with the control characters.
+  return lines
+    .join('\n')
+    .slice(-TAIL_CHARACTERS)
+    .replace(/[^\P{C}\n\t]/gu, '');
+}

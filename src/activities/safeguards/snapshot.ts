@@ -1,0 +1,44 @@
+import { log } from '@temporalio/activity';
+import { messageOf, Trouble } from '../../api/finding.js';
+import { done, type Outcome } from '../../api/outcome.js';
+import type { NodeRef } from '../../api/plan.js';
+import { SnapshotCorrupt, SnapshotStore } from '../../integrations/snapshot-store.js';
+import type { Clusters } from '../../operations/clusters.js';
+import type { ActivitySettings } from '../../operations/settings.js';
+import { streamSnapshot } from '../../talos/etcd.js';
+import { type Activity, defineActivity } from '../activity.js';
+
+type SnapshotActivity = Activity<{ node: NodeRef }, null>;
+
+export function snapshotActivities(
+  clusters: Clusters,
+  { snapshots }: ActivitySettings,
+): { snapshotEtcd: SnapshotActivity } {
+  if (!snapshots) return { snapshotEtcd: async () => done() };
+  return {
+    /** Takes one snapshot for each run, however often it is called. */
+    snapshotEtcd: defineActivity(clusters, async ({ cluster, call, signal }, { node }): Promise<Outcome> => {
+      const store = new SnapshotStore(snapshots.directory, call.cluster);
+      try {
+        if (!(await store.has(call.run))) {
+          const path = await store.save(call.run, streamSnapshot(cluster.machine(node), signal));
+          log.info('Saved an etcd snapshot', { path });
+        }
+        await store.prune(snapshots.keep, call.run);
+        return done();
+      } catch (error) {
+        throw error instanceof Trouble ? error : troubleWith(error, node, store);
+      }
+    }),
+  };
+}
+
+function troubleWith(error: unknown, { name, address }: NodeRef, store: SnapshotStore): Trouble {
+  if (error instanceof SnapshotCorrupt) {
+    const message = `The etcd snapshot from ${name} did not match its checksum, and was thrown away.`;
+    const remedy = `talosctl -n ${address} etcd status`;
+    return new Trouble('transient', { reason: 'SnapshotCorrupt', message, remedy });
+  }
+  const message = `Cannot keep an etcd snapshot in ${store.directory} on the worker: ${messageOf(error)}.`;
+  return new Trouble('needs-person', { reason: 'SnapshotFailed', message });
+}

@@ -1,0 +1,118 @@
+import type { Bootloader } from '../domain/node/kernel-args.js';
+import type { Finding } from './finding.js';
+
+export type Role = 'controlplane' | 'worker';
+
+/** Versions are written `v1.13.9` everywhere. */
+export interface Target {
+  talos?: string;
+  kubernetes?: string;
+}
+
+export function describeTarget({ talos, kubernetes }: Target): string {
+  return [talos && `Talos ${talos}`, kubernetes && `Kubernetes ${kubernetes}`].filter(Boolean).join(' and ');
+}
+
+/** A node, as steps name it. `address` is where its Talos API answered when the plan was made. */
+export interface NodeRef {
+  name: string;
+  role: Role;
+  address: string;
+}
+
+export function refOf({ name, role, address }: NodeRef): NodeRef {
+  return { name, role, address };
+}
+
+export interface TalosStep extends NodeRef {
+  /** The stage's version, unless an annotation on the Node overrides it. */
+  version: string;
+  /** The installer. Absent when the node could not be read: it is planned again once it answers. */
+  image?: string;
+  /** The schematic that must run after the boot, where it is known. */
+  schematic?: string;
+}
+
+export interface TalosStage {
+  kind: 'talos';
+  to: string;
+  /** In the order in which they go. */
+  nodes: TalosStep[];
+}
+
+export type StaticPod = 'kube-apiserver' | 'kube-controller-manager' | 'kube-scheduler';
+export type Component = StaticPod | 'kube-proxy' | 'kubelet';
+
+export interface KubernetesNode extends NodeRef {
+  /** The new image of each component that is behind on this node, or not yet seen running. */
+  images: Partial<Record<Component, string>>;
+  /** The image that its API server runs before the hop. The remedy for one that fails to start restores it. */
+  previous?: string;
+  /** A new scheduler restarts its node's API server, so where skew allows, the two are set in one edit. */
+  withScheduler?: true;
+  /** The node could not be read, so its repositories are a guess: it is planned again once it answers. */
+  unread?: true;
+}
+
+export interface KubernetesStage {
+  kind: 'kubernetes';
+  to: string;
+  /** Control planes first, then workers, each in the order in which they go. */
+  nodes: KubernetesNode[];
+  /** Whether the hop ends with a sync of the bootstrap manifests. A hop may have nothing else left. */
+  manifests: boolean;
+}
+
+export type Stage = TalosStage | KubernetesStage;
+export type StageKind = Stage['kind'];
+
+export interface NodeSummary extends NodeRef {
+  talos: string;
+  kubelet: string;
+  /** These three are absent where they were not read. */
+  platform?: string;
+  bootloader?: Bootloader;
+  etcd?: string;
+}
+
+export interface Plan {
+  cluster: string;
+  /** Talos' ID of the cluster that was read. */
+  clusterId: string;
+  target: Target;
+  /** Every node, as it was read. */
+  nodes: NodeSummary[];
+  stages: Stage[];
+  /** Nodes that stay behind the target: not selected, held, skipped, or in a hop that had to be left out. */
+  leftBehind: string[];
+  /** Any problem refuses the plan. */
+  problems: Finding[];
+  warnings: Finding[];
+}
+
+/** What one check adds to a plan. */
+export type Verdict = Partial<Pick<Plan, 'problems' | 'warnings'>>;
+
+/** What a run knows that a reading of the cluster cannot show. */
+export interface PlanLimits {
+  /** Nodes that stay at their versions. */
+  skipped: string[];
+  /** Nodes created after this time count as skipped, so that an autoscaler cannot keep a run alive. */
+  joinedBy?: string;
+  /** The version of a Kubernetes hop that this run began and has not seen through to its manifest sync. */
+  unfinishedHop?: string;
+  /** An operator skipped the manifest sync, so no hop is planned for its sake alone. */
+  skipManifests?: boolean;
+}
+
+/**
+ * How much is checked beside the path. `full` is for `belay plan` and a run's first plan. `request` judges a second
+ * request, and leaves out the cluster's health, which the run itself disturbs. `path` is for planning again.
+ */
+export type PreflightScope = 'full' | 'request' | 'path';
+
+/** One step per Talos node, per component image, and for the manifest sync. */
+export function countSteps(stage: Stage): number {
+  if (stage.kind === 'talos') return stage.nodes.length;
+  return stage.nodes.reduce((sum, node) => sum + Object.keys(node.images).length, stage.manifests ? 1 : 0);
+}

@@ -1,0 +1,11 @@
+// These types follow from the request's schema. The schema itself stays out of the sandbox: activities do the parsing.
+export type {
+  GivenRequest,
+  HealthCheck,
+  Hook,
+  HookPhase,
+  Request,
+  RequestInput,
+  Silence,
+  Window,
+} from '../domain/request/request.js';

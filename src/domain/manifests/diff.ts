@@ -1,0 +1,160 @@
+import { z } from 'zod';
+import { shellWord } from '../../api/finding.js';
+
+export const objectSchema = z.looseObject({
+  apiVersion: z.string(),
+  kind: z.string(),
+  metadata: z.looseObject({
+    name: z.string(),
+    namespace: z.string().nullish(),
+    uid: z.string().optional(),
+    resourceVersion: z.string().optional(),
+    deletionTimestamp: z.string().nullish(),
+    annotations: z.record(z.string(), z.unknown()).nullish(),
+    finalizers: z.array(z.string()).nullish(),
+    ownerReferences: z.array(z.unknown()).nullish(),
+  }),
+});
+
+/** Any Kubernetes object, with every field that it came with. */
+export type KubeObject = z.infer<typeof objectSchema>;
+
+/** `group` is empty for the core API, and `namespace` for a cluster-scoped object. */
+export interface ObjectId {
+  group: string;
+  kind: string;
+  namespace: string;
+  name: string;
+}
+
+/** The ConfigMap in kube-system in which Talos 1.13 and newer list the objects that they own. */
+export const INVENTORY = 'talos-bootstrap-manifests-inventory';
+const INVENTORY_ANNOTATION = 'config.k8s.io/owning-inventory';
+export const RBAC_GROUP = 'rbac.authorization.k8s.io';
+
+/** The ID of the manifest that Talos renders from the kube-proxy image. */
+export const KUBE_PROXY_MANIFEST = '10-kube-proxy';
+
+const containers = z.array(z.object({ name: z.string(), image: z.string() }));
+const templateSchema = z.object({ spec: z.object({ template: z.object({ spec: z.object({ containers }) }) }) });
+
+/** The image of a workload's container. Undefined for any other object. */
+export function imageOf(object: unknown, container: string): string | undefined {
+  const pod = templateSchema.safeParse(object).data?.spec.template.spec;
+  return pod?.containers.find(({ name }) => name === container)?.image;
+}
+
+export function idOf({ apiVersion, kind, metadata }: KubeObject): ObjectId {
+  const group = apiVersion.slice(0, Math.max(apiVersion.indexOf('/'), 0));
+  return { group, kind, namespace: metadata.namespace ?? '', name: metadata.name };
+}
+
+/** As `kubernetes.manifests.recreate` names an object. */
+export function nameOf({ kind, namespace, name }: ObjectId): string {
+  return [kind, namespace, name].filter(Boolean).join('/');
+}
+
+/** The kubectl command that shows an object, though not the values in a Secret. */
+export function describeCommand({ group, kind, namespace, name }: ObjectId): string {
+  const type = [kind.toLowerCase(), group].filter(Boolean).join('.');
+  return `kubectl ${namespace ? `-n ${shellWord(namespace)} ` : ''}describe ${shellWord(`${type}/${name}`)}`;
+}
+
+export function inventoryKey({ group, kind, namespace, name }: ObjectId): string {
+  return [namespace, group === RBAC_GROUP ? name.replaceAll(':', '__') : name, group, kind].join('_');
+}
+
+export function parseInventoryKey(key: string): ObjectId | undefined {
+  const [, namespace = '', name, group = '', kind] = /^([^_]*)_(.+)_([^_]*)_([^_]+)$/.exec(key) ?? [];
+  if (name === undefined || kind === undefined) return undefined;
+  return { group, kind, namespace, name: name.replaceAll('__', ':') };
+}
+
+export function withInventory(object: KubeObject): KubeObject {
+  const annotations = { ...object.metadata.annotations, [INVENTORY_ANNOTATION]: INVENTORY };
+  return { ...object, metadata: { ...object.metadata, annotations } };
+}
+
+/** The inventory of some other tool that claims this object. */
+export function foreignInventory(object: KubeObject): string | undefined {
+  const owner = object.metadata.annotations?.[INVENTORY_ANNOTATION];
+  return typeof owner === 'string' && owner !== INVENTORY ? owner : undefined;
+}
+
+/** `desired` as the body of a PUT over `live`. Finalizers and owners are other controllers' state, so they stay. */
+export function asReplacement(desired: KubeObject, live: KubeObject): KubeObject {
+  const { resourceVersion, finalizers, ownerReferences } = live.metadata;
+  return { ...desired, metadata: { finalizers, ownerReferences, ...desired.metadata, resourceVersion } };
+}
+
+/** What others depend on goes first, and webhooks last, since one whose backend is not up yet rejects writes. */
+const APPLY_ORDER = [
+  /^(CustomResourceDefinition|Namespace|ClusterRole)$/,
+  /Class$/,
+  /^(ServiceAccount|Role|ConfigMap|Secret)$/,
+  /RoleBinding$/,
+  /(?<!WebhookConfiguration)$/,
+  /$/,
+];
+
+export function inApplyOrder(objects: KubeObject[]): KubeObject[] {
+  const rank = ({ kind }: KubeObject) => APPLY_ORDER.findIndex((pattern) => pattern.test(kind));
+  return objects.toSorted((a, b) => rank(a) - rank(b));
+}
+
+export interface Difference {
+  field: string;
+  /** Only images are shown by value. Any other field may hold a credential. */
+  images?: { from: string; to: string };
+}
+
+/** How a write would change an object, given the API server's answer to a dry run of it. */
+export function differences(live: KubeObject, written: KubeObject): Difference[] {
+  const found = compare(intentOf(live), intentOf(written), '');
+  return live.kind === 'Secret' ? found.map(({ field }) => ({ field })) : found;
+}
+
+/** Whether a difference is more than Talos' mark of ownership. */
+export function isSubstantial({ field }: Difference): boolean {
+  return !field.endsWith(INVENTORY_ANNOTATION);
+}
+
+export function describeDifferences(found: Difference[]): string {
+  const images = found.flatMap(({ images }) => (images ? `image ${images.from} → ${images.to}` : []));
+  return some([...new Set(images), ...found.filter(({ images }) => !images).map(({ field }) => field)]);
+}
+
+/** The first few of a list that may be long. */
+export function some(items: string[], limit = 5): string {
+  const rest = items.length - limit;
+  return items.slice(0, limit).join(', ') + (rest > 0 ? ` and ${rest} more` : '');
+}
+
+/** An object without what the API server and controllers write into it. */
+function intentOf({ metadata, status: _status, ...body }: KubeObject): object {
+  const annotations = Object.entries(metadata.annotations ?? {}).filter(([key]) => !SERVER_ANNOTATION.test(key));
+  return {
+    ...body,
+    ...(body.kind === 'ServiceAccount' && { secrets: undefined }),
+    ...(body.aggregationRule !== undefined && { rules: undefined }),
+    metadata: { labels: metadata.labels ?? {}, annotations: Object.fromEntries(annotations) },
+  };
+}
+
+const SERVER_ANNOTATION = /^(deprecated\.daemonset\.|(deployment|kubectl|pv|volume(\.beta)?)\.kubernetes\.io\/)/;
+
+function compare(from: unknown, to: unknown, field: string): Difference[] {
+  if (from === to) return [];
+  if (typeof from === 'string' && typeof to === 'string' && /ontainers\[\d+\]\.image$/.test(field)) {
+    return [{ field, images: { from, to } }];
+  }
+  if (typeof from !== 'object' || typeof to !== 'object' || !from || !to) return [{ field }];
+  const [before, after] = [
+    new Map<string, unknown>(Object.entries(from)),
+    new Map<string, unknown>(Object.entries(to)),
+  ];
+  return [...new Set([...before.keys(), ...after.keys()])].flatMap((key) => {
+    const below = Array.isArray(from) ? `${field}[${key}]` : field === '' ? key : `${field}.${key}`;
+    return compare(before.get(key), after.get(key), below);
+  });
+}

@@ -1,0 +1,55 @@
+import type { Claim } from '../../api/claim.js';
+import { type KernelArgs, lostArgs } from './kernel-args.js';
+import { faultsOf, newFaults, type Readiness } from './readiness.js';
+
+/** One reading of a running Talos. */
+export interface Boot extends Readiness {
+  id: string;
+  version: string;
+  schematic: string | undefined;
+  /** The name under which its kubelet registers. */
+  nodename: string | undefined;
+  ready: boolean;
+}
+
+export type BootVerdict =
+  | { kind: 'booting'; unmet: string[] }
+  | { kind: 'rolled-back' | 'wrong-schematic'; running: string; wanted: string }
+  | { kind: 'upgraded' };
+
+/** Judges a node that has a new boot ID. `hasKubelet` is whether its kubelet has reported from this boot. */
+export function judgeBoot(
+  boot: Boot,
+  target: Pick<Claim, 'version' | 'schematic' | 'from' | 'faults'>,
+  hasKubelet: boolean,
+): BootVerdict {
+  // A staged upgrade boots the old version once more on its way, but starts no kubelet then.
+  const isFinal = boot.stage === 'running' || (boot.stage === 'booting' && hasKubelet);
+  if (!isFinal) return { kind: 'booting', unmet: faultsOf(boot) };
+  if (boot.version !== target.version) return { kind: 'rolled-back', running: boot.version, wanted: target.version };
+  if (target.schematic && boot.schematic !== target.schematic) {
+    // Where only the schematic was to change, it is all that can tell the old system from the new.
+    const running = `the schematic ${boot.schematic ?? '(none)'}`;
+    return {
+      kind: target.from === target.version ? 'rolled-back' : 'wrong-schematic',
+      running,
+      wanted: target.schematic,
+    };
+  }
+  const unmet = newFaults(boot, target.faults);
+  // Talos is not ready either before it has looked at any of its conditions.
+  const hasLooked = boot.ready || boot.unmet.length > 0;
+  return hasLooked && unmet.length === 0 ? { kind: 'upgraded' } : { kind: 'booting', unmet };
+}
+
+/** What a new boot has lost, as in "w-1 came back …". */
+export function regressionsOf(
+  before: NonNullable<Claim['before']>,
+  now: { platform: string; kernelArgs: KernelArgs },
+): string[] {
+  const lost = lostArgs(before.kernelArgs, now.kernelArgs);
+  return [
+    ...(now.platform === before.platform ? [] : [`on the platform ${now.platform}, not ${before.platform}`]),
+    ...(lost.length === 0 ? [] : [`without the kernel arguments ${lost.join(', ')}, which its config asks for`]),
+  ];
+}

@@ -1,0 +1,106 @@
+import { z } from 'zod';
+import { permissionFor } from '../risks/matching.js';
+import { RISKS } from '../risks/table.js';
+import { healthCheck, hooks, silence, window } from './entries.js';
+import {
+  duration,
+  durationOrZero,
+  expected,
+  list,
+  repository,
+  section,
+  selector,
+  textLike,
+  version,
+} from './values.js';
+
+const VIA = 'The patch versions to use for minors on the way. Otherwise the newest known.';
+
+export const talosSection = section({
+  version: version('v1.13.9'),
+  via: list(version('v1.12.6'), 20).default([]).describe(VIA),
+  image: repository.optional().describe("The installer's repository. Otherwise it is derived for each node."),
+  schematic: textLike(/^[0-9a-fA-F]{64}$/, expected('a schematic ID of 64 hexadecimal digits'))
+    .transform((id) => id.toLowerCase())
+    .optional()
+    .describe('An Image Factory schematic. Otherwise each node keeps the one that it runs.'),
+  rebootMode: z.enum(['default', 'powercycle']).default('default'),
+  api: z
+    .enum(['auto', 'legacy'])
+    .default('auto')
+    .describe('`legacy` always uses the upgrade call of Talos 1.12 and older.'),
+  stage: z.boolean().default(false).describe('Legacy API only: no drain by Talos, and one more boot.'),
+});
+
+export const kubernetesSection = section({
+  version: version('v1.34.3'),
+  via: list(version('v1.33.4'), 20).default([]).describe(VIA),
+  imageRepository: repository.optional().describe('Otherwise each component keeps its own.'),
+  drain: z.boolean().default(false).describe('Drain each node before its kubelet restarts.'),
+  manifests: section({
+    sync: z.boolean().default(true).describe("Apply Talos' bootstrap manifests at the end of each hop."),
+    prune: z.boolean().default(false).describe('Delete objects that are no longer among the manifests.'),
+    recreate: list(
+      textLike(/^[A-Za-z][A-Za-z0-9]*\/([a-z0-9-]*\/)?[^\s/]+$/, expected('Kind/namespace/name, or Kind/name')),
+      100,
+    )
+      .default([])
+      .describe('Objects that may be deleted and created again when an immutable field changes.'),
+  }).prefault({}),
+});
+
+const countOrShare = expected('a whole number from 1, or a share from "1%" to "100%"');
+const notACount = { error: ({ input }: { input?: unknown }) => countOrShare(input) };
+const maxUnavailable = z.union([
+  textLike(/^([1-9]\d{0,4}|([1-9]\d?|100) ?%)$/, countOrShare).transform((text) =>
+    text.endsWith('%') ? text.replace(' ', '') : Number(text),
+  ),
+  z.int(notACount).min(1, notACount),
+]);
+
+export const requestSchema = section({
+  cluster: textLike(/^.{1,200}$/, expected("a talosconfig context's name, as text"))
+    .refine((name) => !/\p{Cc}/u.test(name), 'This name holds a control character.')
+    .optional()
+    .describe("A context in the worker's talosconfig."),
+  talos: talosSection.optional(),
+  kubernetes: kubernetesSection.optional(),
+  nodes: section({
+    selector: selector.default('').describe('A label selector that limits Talos upgrades and kubelets.'),
+    maxUnavailable: maxUnavailable.default(1).describe('Workers down at once. Control planes go one at a time.'),
+    order: z.enum(['control-plane-first', 'workers-first']).default('control-plane-first'),
+    timeout: duration.prefault('30m').describe("How long each of a node's steps may take before the run blocks."),
+    soak: durationOrZero.prefault('0s').describe('How long the health checks must hold after a node.'),
+  }).prefault({}),
+  drain: section({
+    enabled: z.boolean().default(true),
+    timeout: duration.prefault('10m'),
+    podSelector: selector.default('').describe('Evict only the pods that match.'),
+    waitForVolumes: z.boolean().default(true).describe("Wait until the node's volumes are detached."),
+    force: list(textLike(/^[a-z0-9-]+\/[^\s/]+$/, expected('a PodDisruptionBudget as namespace/name')), 100)
+      .default([])
+      .describe('PodDisruptionBudgets, as namespace/name, to override at the timeout.'),
+  }).prefault({}),
+  healthChecks: list(healthCheck, 50).default([]).describe('Conditions that must hold between steps.'),
+  windows: list(window, 20).default([]).describe('When nodes may start. With none, at any time.'),
+  hooks: section({
+    beforeRun: hooks.default([]),
+    afterRun: hooks.default([]),
+    beforeNode: hooks.default([]),
+    afterNode: hooks.default([]),
+  })
+    .prefault({})
+    .describe('Kubernetes Jobs to run around the upgrade and around each node.'),
+  silences: list(silence, 20).default([]).describe('Alertmanager silences to hold while nodes are worked on.'),
+  allow: list(
+    z.enum([
+      'downgrade',
+      'quorum-loss',
+      ...RISKS.filter(({ stageWhenLeaving }) => !stageWhenLeaving).map(permissionFor),
+    ]),
+    50,
+  )
+    .default([])
+    .describe('What a plan would otherwise refuse.'),
+  dryRun: z.boolean().default(false).describe('Plan only.'),
+});

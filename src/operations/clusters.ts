@@ -1,0 +1,161 @@
+import { isDeepStrictEqual } from 'node:util';
+import { KubeConfig } from '@kubernetes/client-node';
+import { Trouble } from '../api/finding.js';
+import type { NodeRef } from '../api/plan.js';
+import { Settling } from '../domain/node/settling.js';
+import { loadContext, loadTalosconfig, type TalosContext } from '../input/talosconfig.js';
+import { Kubernetes } from '../kubernetes/client.js';
+import { NodeWatch } from '../kubernetes/node-watch.js';
+import { Transport } from '../kubernetes/transport.js';
+import { TalosConnection } from '../talos/connection.js';
+import { Machine } from '../talos/machine.js';
+import { Pulls } from '../talos/pulls.js';
+import { ClusterInfo, MachineStatus, Member, Service } from '../talos/resources.js';
+import { Roles } from './roles.js';
+import type { ActivitySettings } from './settings.js';
+
+/** A talosconfig is read again once it is this old, since certificates are replaced during runs. */
+const REREAD_MS = 1_000;
+
+/** The clients of one cluster. */
+export class Cluster {
+  readonly kubernetes: Kubernetes;
+  readonly nodes: NodeWatch;
+  readonly roles: Roles;
+  readonly pulls = new Pulls();
+  readonly settling = new Settling();
+
+  private constructor(
+    readonly name: string,
+    /** Talos' ID of the cluster. */
+    readonly id: string,
+    private readonly talos: TalosConnection,
+    settings: ActivitySettings,
+  ) {
+    const loadConfig = () => loadKubeconfig(name, new Machine(talos, {}), settings.kubeconfig);
+    this.kubernetes = new Kubernetes(new Transport({ loadConfig, server: settings.kubernetesServer }));
+    this.nodes = new NodeWatch(this.kubernetes);
+    this.roles = new Roles(new Machine(talos, {}), (node) => this.machine(node));
+  }
+
+  static async connect(name: string, context: TalosContext, settings: ActivitySettings): Promise<Cluster> {
+    const talos = new TalosConnection(context);
+    const endpoint = new Machine(talos, { description: `the Talos API of ${name} at ${context.endpoints.join(', ')}` });
+    try {
+      const [info, members] = await Promise.all([endpoint.get(ClusterInfo, 'current'), endpoint.list(Member)]);
+      // From Talos 1.14, a cluster with no discovery identity has no such resource. Earlier ones give an empty ID.
+      if (!info && !(await hasBooted(endpoint))) {
+        throw new Trouble('transient', { reason: 'Unreachable', message: `${name} has not finished booting.` });
+      }
+      const cluster = new Cluster(name, info?.clusterId ?? '', talos, settings);
+      const controlPlanes = members.filter(({ spec }) => !spec.isWorker);
+      cluster.addControlPlanes(controlPlanes.flatMap(({ spec }) => spec.addresses[0] ?? []));
+      return cluster;
+    } catch (error) {
+      talos.close();
+      throw error;
+    }
+  }
+
+  machine({ name, address }: Pick<NodeRef, 'name' | 'address'>): Machine {
+    // A call that names no address would be answered by the endpoint, which is another machine.
+    if (!address) {
+      const message = `The Node ${name} has no IP address.`;
+      throw new Trouble('transient', {
+        reason: 'Unreachable',
+        message,
+        node: name,
+        remedy: `kubectl describe node ${name}`,
+      });
+    }
+    return new Machine(this.talos, { name, address });
+  }
+
+  /** Every control plane is a way into both APIs, for when the configured address is the node that reboots. */
+  addControlPlanes(addresses: string[]): void {
+    this.talos.addEndpoints(addresses);
+    this.kubernetes.transport.addFallbacks(addresses);
+  }
+
+  close(): void {
+    this.pulls.close();
+    this.talos.close();
+    this.kubernetes.transport.close();
+  }
+}
+
+/** The clusters that a worker serves, connected on first use and kept so. */
+export class Clusters {
+  readonly #open = new Map<string, { context: TalosContext; readAt: number; cluster: Promise<Cluster> }>();
+
+  constructor(private readonly settings: ActivitySettings) {}
+
+  /** With `id`, refuses a context that has come to point at another cluster. */
+  async open(name: string, id?: string): Promise<Cluster> {
+    const cluster = await this.#connect(name);
+    if (id === undefined || id === cluster.id) return cluster;
+    throw new Trouble('needs-person', {
+      reason: 'WrongCluster',
+      message: `The context ${name} now leads to another cluster than the one that this run began on.`,
+      remedy: 'talosctl config contexts',
+    });
+  }
+
+  async close(): Promise<void> {
+    await Promise.allSettled([...this.#open.values()].map(async ({ cluster }) => (await cluster).close()));
+    this.#open.clear();
+  }
+
+  async #connect(name: string): Promise<Cluster> {
+    const recent = this.#open.get(name);
+    if (recent && Date.now() - recent.readAt < REREAD_MS) return recent.cluster;
+
+    const context = await this.#loadContext(name);
+    const known = this.#open.get(name);
+    if (known && isDeepStrictEqual(known.context, context)) {
+      known.readAt = Date.now();
+      return known.cluster;
+    }
+    // Clients with the old credentials are not closed, as calls may be under way. Their idle connections time out.
+    const cluster = Cluster.connect(name, context, this.settings);
+    this.#open.set(name, { context, readAt: Date.now(), cluster });
+    cluster.catch(() => this.#open.delete(name));
+    return cluster;
+  }
+
+  async #loadContext(name: string): Promise<TalosContext> {
+    const { talosconfig, clusterName } = this.settings;
+    if (clusterName === undefined) return loadContext(talosconfig, name);
+    if (name === clusterName)
+      return loadContext(talosconfig, (await loadTalosconfig(talosconfig)).current ?? 'default');
+    const message = `This worker serves the cluster ${clusterName}, not ${name}.`;
+    throw new Trouble('needs-person', { reason: 'UnknownCluster', message });
+  }
+}
+
+/** A working node can stay in the stage `booting`, so its kubelet counts too. */
+async function hasBooted(machine: Machine): Promise<boolean> {
+  const [status, kubelet] = await Promise.all([machine.get(MachineStatus, 'machine'), machine.get(Service, 'kubelet')]);
+  return status?.stage === 'running' || kubelet !== undefined;
+}
+
+async function loadKubeconfig(cluster: string, talos: Machine, path: string | undefined): Promise<KubeConfig> {
+  const config = new KubeConfig();
+  const fromTalos = path === undefined ? await talos.kubeconfig() : undefined;
+  try {
+    if (path === undefined) config.loadFromString(fromTalos ?? '');
+    else config.loadFromFile(path);
+  } catch {
+    // The parser's own message quotes the file, which holds a key.
+    const message = `Cannot read the kubeconfig ${path ?? 'that Talos returned'}.`;
+    throw new Trouble('needs-person', { reason: 'BadKubeconfig', message, remedy: 'kubectl config view' });
+  }
+  if (config.getContextObject(cluster)) config.setCurrentContext(cluster);
+  config.users = config.users.map((user) => ({ ...user, keyData: user.keyData && relabel(user.keyData) }));
+  return config;
+}
+
+/** Talos gives Ed25519 keys a PEM label that OpenSSL does not know. */
+function relabel(base64: string): string {
+  return btoa(atob(base64).replaceAll('ED25519 PRIVATE KEY', 'PRIVATE KEY'));
+}

@@ -1,0 +1,42 @@
+import { type Finding, NODE_REMOVED, Trouble } from '../api/finding.js';
+import type { NodeRef } from '../api/plan.js';
+import { MachineConfig } from '../domain/machine-config/documents.js';
+import type { System } from '../domain/observation.js';
+import { type ClusterNode, getNode } from '../kubernetes/nodes.js';
+import { isUnreachable } from '../talos/errors.js';
+import type { Machine } from '../talos/machine.js';
+import { readSystem } from '../talos/system.js';
+import type { Cluster } from './clusters.js';
+import { activeConfig } from './machine-config.js';
+
+/** Reads a Node afresh. If it has left the cluster, the workflow marks it `removed` and goes on. */
+export async function requireNode(cluster: Cluster, name: string): Promise<ClusterNode> {
+  const node = await getNode(cluster.kubernetes, name);
+  if (node) return node;
+  throw new Trouble('needs-person', { reason: NODE_REMOVED, message: `${name} has left the cluster.`, node: name });
+}
+
+/** What a machine has booted, read afresh. */
+export async function readBooted(machine: Machine): Promise<{ version: string; system: System }> {
+  const [{ version, platform }, { text }] = await Promise.all([machine.identify(), activeConfig(machine)]);
+  return { version, system: await readSystem(machine, platform, new MachineConfig(text)) };
+}
+
+/** A machine that does not answer may have left the cluster, which is no reason to wait for it. */
+export async function noticingRemoval<T>(cluster: Cluster, node: NodeRef, work: () => Promise<T>): Promise<T> {
+  try {
+    return await work();
+  } catch (error) {
+    if (isUnreachable(error)) await requireNode(cluster, node.name);
+    throw error;
+  }
+}
+
+export function renamed({ name, address }: ClusterNode, nodename: string): Finding {
+  return {
+    reason: 'NodeRenamed',
+    message: `The machine at ${address} is no longer ${name}: it registers as ${nodename}. Delete the old Node to go on.`,
+    node: name,
+    remedy: `kubectl delete node ${name}`,
+  };
+}

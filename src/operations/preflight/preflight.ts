@@ -1,0 +1,61 @@
+import { diffManifests } from '../../activities/cluster/manifests.js';
+import { evaluateChecks } from '../../activities/safeguards/health.js';
+import { type Finding, Trouble } from '../../api/finding.js';
+import type { PreflightScope, Verdict } from '../../api/plan.js';
+import { cautions } from '../../domain/preflight/cautions.js';
+import { drainedBy, forecastDrains } from '../../domain/preflight/drain-forecast.js';
+import { judgeHealth } from '../../domain/preflight/health.js';
+import { removedArguments } from '../../domain/preflight/removed.js';
+import type { Subject } from '../observe.js';
+import { checkApis } from './apis.js';
+import { listBudgets, listForecastPods } from './workloads.js';
+
+/** Everything that can be known beside the path. It only reads. */
+export async function preflight(subject: Subject, scope: PreflightScope): Promise<Required<Verdict>> {
+  const { cluster, reading, plan, request } = subject;
+  const { nodes } = reading.observation;
+  const local: Verdict[] = [{ warnings: cautions(nodes, plan, request) }];
+  const remote: Promise<Verdict>[] = [];
+  if (scope !== 'path') {
+    local.push({ problems: removedArguments(nodes, plan) });
+    remote.push(attempt('removed APIs', checkApis(subject)));
+  }
+  if (scope === 'full') {
+    local.push(judgeHealth(nodes, reading.etcd));
+    remote.push(
+      evaluateChecks(cluster.kubernetes, request.healthChecks).then((warnings) => ({ warnings })),
+      attempt('what the drains would meet', checkDrains(subject)),
+      checkManifests(subject),
+    );
+  }
+  const verdicts = [...local, ...(await Promise.all(remote))];
+  return {
+    problems: verdicts.flatMap(({ problems = [] }) => problems),
+    warnings: verdicts.flatMap(({ warnings = [] }) => warnings),
+  };
+}
+
+async function checkDrains({ cluster: { kubernetes }, reading, plan, request }: Subject): Promise<Verdict> {
+  const drained = drainedBy(plan, request);
+  if (drained.size === 0) return {};
+  const [pods, budgets] = await Promise.all([listForecastPods(kubernetes), listBudgets(kubernetes)]);
+  return { warnings: forecastDrains({ hosts: reading.clusterNodes, pods, budgets }, drained, request) };
+}
+
+async function checkManifests({ cluster, reading, plan, request }: Subject): Promise<Verdict> {
+  if (!request.kubernetes || !plan.stages.some((stage) => stage.kind === 'kubernetes' && stage.manifests)) return {};
+  const controlPlanes = reading.observation.nodes.filter(({ role, machine }) => role === 'controlplane' && machine);
+  return { warnings: await diffManifests(cluster, controlPlanes, request.kubernetes.manifests) };
+}
+
+/** A check that cannot be made says so, and does not take the other findings with it. */
+async function attempt(what: string, check: Promise<Verdict>): Promise<Verdict> {
+  try {
+    return await check;
+  } catch (error) {
+    if (!(error instanceof Trouble)) throw error;
+    const message = `Could not check ${what}. ${error.message}`;
+    const warning: Finding = { reason: 'NotChecked', message, remedy: error.finding.remedy };
+    return { warnings: [warning] };
+  }
+}

@@ -1,0 +1,55 @@
+import { signalCommand } from '../../../api/cluster-upgrade.js';
+import type { Finding } from '../../../api/finding.js';
+import { markdownCode as code, markdownText as text } from '../../../api/markdown.js';
+import { describeTarget } from '../../../api/plan.js';
+import type { NodeStep, Progress } from '../../../api/progress.js';
+
+const MOST_ITEMS = 10;
+const AT_REST: NodeStep[] = ['pending', 'done', 'removed'];
+
+/** What the Web UI shows of a run: what is happening, and what to do about it. */
+export function renderDetails(progress: Progress, workflowId: string): string {
+  const { cluster, state, outcome, target, stages, nodes, waitingOn, problems, warnings } = progress;
+  const pause = progress.conditions.find(({ type, status }) => type === 'Paused' && status === 'True');
+  const aim = progress.generation > 0 ? ` The target is ${describeTarget(target)}.` : '';
+  const busy = nodes.filter(({ step }) => !AT_REST.includes(step));
+  // A selector can leave out hundreds of nodes, which must not crowd out those at work.
+  const shown = [...busy.filter(({ step }) => step !== 'skipped'), ...busy.filter(({ step }) => step === 'skipped')];
+  return [
+    `**${text(cluster)}: ${outcome ?? state}.**${aim}`,
+    ...(pause ? [`Paused: ${text(pause.message)}`] : []),
+    ...section('Problems', problems, item),
+    ...section(state === 'blocked' ? 'Blocked on' : 'Waiting on', waitingOn, item),
+    ...section(
+      'What you can do',
+      choices(progress),
+      ([signal, effect]) => `${effect}: ${code(signalCommand(workflowId, signal))}`,
+    ),
+    ...section(
+      'Stages',
+      stages,
+      ({ kind, to, done, total }) => `${describeTarget({ [kind]: to })}: ${done} of ${total} steps`,
+    ),
+    ...section('Nodes', shown, ({ name, step }) => `${code(name)} ${step}`),
+    ...section('Warnings', warnings.toReversed(), item),
+  ].join('\n\n');
+}
+
+function choices({ state }: Progress): [signal: string, effect: string][] {
+  const abort: [string, string] = ['abort', 'End the run and clean up'];
+  if (state === 'blocked') return [['retry', 'Try again'], ['skip', 'Go on without it'], abort];
+  if (state === 'paused') return [['resume', 'Go on'], abort];
+  if (state === 'aborting') return [['abort', 'Stop waiting for the nodes in flight']];
+  return state === 'finished' ? [] : [['pause', 'Start no more nodes'], abort];
+}
+
+function section<T>(heading: string, items: T[], line: (item: T) => string): string[] {
+  if (items.length === 0) return [];
+  const more = items.length > MOST_ITEMS ? [`and ${items.length - MOST_ITEMS} more`] : [];
+  return [`**${heading}**`, [...items.slice(0, MOST_ITEMS).map(line), ...more].map((entry) => `- ${entry}`).join('\n')];
+}
+
+function item({ node, message, remedy }: Finding): string {
+  const subject = node && !message.includes(node) ? `${code(node)}: ` : '';
+  return subject + text(message) + (remedy ? ` ${code(remedy)}` : '');
+}

@@ -1,0 +1,64 @@
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, beforeAll, expect, it } from 'vitest';
+import { freePort, isListening } from '../../../src/worker/ports.js';
+import { belay, startBelay, startWorker } from '../../support/belay.js';
+import { nodes, startTestLab, type TestLab } from '../../support/lab.js';
+import { scratchDirectory } from '../../support/scratch.js';
+import { startTemporal } from '../../support/temporal.js';
+
+let lab: TestLab;
+beforeAll(async () => {
+  lab = await startTestLab({ nodes: nodes(1, 1), timing: { reboot: '2s' } });
+});
+afterAll(() => lab.close());
+
+async function laptop() {
+  const [state, port] = [scratchDirectory(), await freePort()];
+  const env = { TALOSCONFIG: lab.talosconfig, XDG_STATE_HOME: state, BELAY_EMBEDDED_PORT: String(port) };
+  return { env, stateDir: join(state, 'belay'), isTemporalUp: () => isListening({ host: '127.0.0.1', port }) };
+}
+
+it('keeps a second server off its state directory, and leaves nothing in the way after kill -9', async () => {
+  const { env, isTemporalUp } = await laptop();
+  const first = await startWorker({ args: ['--embedded'], env });
+
+  const second = await belay(['worker', '--embedded', `--embedded-port=${await freePort()}`], { env });
+  expect(second).toMatchObject({ code: 1, stderr: expect.stringContaining('Another belay already runs') });
+
+  await first.stop('SIGKILL');
+  const third = await startWorker({ args: ['--embedded'], env });
+  expect(await belay(['status', '--all'], { env })).toMatchObject({ code: 0, stdout: 'Temporal knows no upgrades.\n' });
+
+  expect((await third.stop('SIGTERM')).code).toBe(0);
+  expect(await isTemporalUp()).toBe(false);
+}, 120_000);
+
+it('stops on Ctrl-C in the middle of a node, and carries on with the same command', async () => {
+  const { env, stateDir, isTemporalUp } = await laptop();
+  const command = ['upgrade', '--talos', 'v1.13.9', '-o', 'json'];
+  const first = await startBelay(command, { env });
+  const [, webUi = ''] = await first.printed(/Web UI: (\S+)\n/);
+  expect((await fetch(webUi)).status).toBe(200);
+  await first.printed(/cp-1: (installing|rebooting|verifying)/);
+
+  const stopped = await first.stop('SIGINT');
+  expect(stopped).toMatchObject({ code: 130, stderr: expect.stringContaining('the same command carries on') });
+  expect(await isTemporalUp()).toBe(false);
+
+  const again = await belay(command, { env });
+  expect(again.stderr).toMatch(/Resuming lab .*Request unchanged/s);
+  expect(again.json()).toMatchObject({ outcome: 'upgraded', generation: 1 });
+  expect(again.code).toBe(0);
+  const upgradedOnce = { talos: 'v1.13.9', installs: 1, boots: 1 };
+  expect(lab.report()).toMatchObject({ nodes: [upgradedOnce, upgradedOnce], violations: [] });
+  expect(await lab.cordoned()).toEqual([]);
+  expect(readdirSync(join(stateDir, 'snapshots'), { recursive: true }).join()).toMatch(/lab.*\.(db|snapshot)/);
+}, 180_000);
+
+it('stops a worker on SIGTERM even when its Temporal has gone', async () => {
+  await using temporal = await startTemporal();
+  const worker = await startWorker({ env: { TALOSCONFIG: lab.talosconfig, TEMPORAL_ADDRESS: temporal.address } });
+  await temporal.kill();
+  expect((await worker.stop('SIGTERM')).code).toBe(0);
+});

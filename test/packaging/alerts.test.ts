@@ -1,0 +1,15 @@
+import { join } from 'node:path';
+import { expect, it } from 'vitest';
+import { findProgram } from '../../src/programs/index.js';
+import { run } from '../../src/programs/path.js';
+import { ROOT } from '../support/build.js';
+
+const promtool = async (...args: string[]) => (await run(await findProgram('promtool'), args)).stdout;
+
+it('ships alert rules that promtool accepts', async () => {
+  expect(await promtool('check', 'rules', join(ROOT, 'deploy/alerts.yaml'))).toContain('SUCCESS: 5 rules found');
+});
+
+it('alerts once for each cluster, and only after a while', async () => {
+  expect(await promtool('test', 'rules', join(ROOT, 'test/packaging/alerts.test.yaml'))).toContain('SUCCESS');
+});

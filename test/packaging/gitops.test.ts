@@ -1,0 +1,53 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, it } from 'vitest';
+import { parse, parseAllDocuments } from 'yaml';
+import { parseRequest } from '../../src/domain/request/request.js';
+import { findProgram } from '../../src/programs/index.js';
+import { run } from '../../src/programs/path.js';
+import { scratchDirectory } from '../support/scratch.js';
+
+const WORKFLOW = 'examples/gitops/github-workflow.yaml';
+const read = (path: string) => readFileSync(path, 'utf8');
+
+describe('the Renovate rule', () => {
+  const { customManagers, packageRules } = JSON.parse(read('examples/gitops/renovate.json'));
+  const [{ managerFilePatterns, matchStrings }] = customManagers;
+
+  it.each(['examples/gitops/upgrade.yaml', 'examples/fleet.yaml'])('finds both versions in %s', (path) => {
+    const found = [...read(path).matchAll(new RegExp(matchStrings[0], 'g'))].map(({ groups }) => ({ ...groups }));
+
+    expect(path).toMatch(new RegExp(managerFilePatterns[0].slice(1, -1)));
+    expect(found).toEqual([
+      { datasource: 'github-releases', depName: 'siderolabs/talos', currentValue: 'v1.13.9' },
+      { datasource: 'docker', depName: 'ghcr.io/siderolabs/kubelet', currentValue: 'v1.34.3' },
+    ]);
+    expect(packageRules[0].matchDepNames).toEqual(found.map(({ depName }) => depName));
+  });
+});
+
+describe('the CI workflow', () => {
+  it('passes actionlint', async () => {
+    expect(await run(await findProgram('actionlint'), [WORKFLOW])).toMatchObject({ stdout: '' });
+  });
+
+  it.each([0, 2])('comments the plan, and then exits with %i as belay did', async (code) => {
+    const bin = scratchDirectory();
+    writeFileSync(join(bin, 'belay'), `#!/bin/sh\necho "The plan, by $(cat "$5")"; exit ${code}`, { mode: 0o755 });
+    writeFileSync(join(bin, 'gh'), '#!/bin/sh\necho "$1 $2 $3"; cat "$5"', { mode: 0o755 });
+    const env = { PATH: `${bin}:${process.env.PATH}`, TALOSCONFIG_TEXT: 'an admin', PULL_REQUEST: '7' };
+    const script = parse(read(WORKFLOW)).jobs.plan.steps[1].run;
+    const result = await run('bash', ['-ec', script], { env }).catch((error) => error);
+
+    expect([result.code ?? 0, result.stdout]).toEqual([code, 'pr comment 7\nThe plan, by an admin\n']);
+  });
+});
+
+it('builds a Job that mounts a whole request under a name that changes with it', async () => {
+  const { stdout } = await run(await findProgram('kubectl'), ['kustomize', 'examples/gitops']);
+  const [configMap, job] = parseAllDocuments(stdout).map((document) => document.toJS());
+
+  expect(parseRequest(parse(configMap.data['upgrade.yaml']))).toMatchObject({ ok: true, given: { cluster: 'prod' } });
+  expect(configMap.metadata.name).toMatch(/^belay-request-\w{10}$/);
+  expect(job.spec.template.spec.volumes[0].configMap.name).toBe(configMap.metadata.name);
+});

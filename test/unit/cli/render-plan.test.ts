@@ -1,0 +1,54 @@
+import picocolors from 'picocolors';
+import { describe, expect, it } from 'vitest';
+import { renderPlan } from '../../../src/cli/render/plan.js';
+import { renderPlanMarkdown } from '../../../src/cli/render/plan-markdown.js';
+import { cluster, planFor } from '../domain/planner/cluster.js';
+
+const plain = picocolors.createColors(false);
+const observed = cluster({ cp: {}, w: { annotations: { 'talos-belay/hold': '' } } });
+const plan = planFor(observed, { talos: 'v1.13.9', kubernetes: 'v1.34.3' });
+
+describe('a rendered plan', () => {
+  it('shows stages, nodes in order, images, reboots and warnings', () => {
+    expect(renderPlan(plan, plain)).toMatchInlineSnapshot(`
+      "Plan for test (2 nodes): Talos v1.13.9, Kubernetes v1.34.3
+
+      1. Talos v1.13.9: 1 reboot
+         NODE  ROLE          FROM     INSTALLER
+         cp    controlplane  v1.12.6  ghcr.io/siderolabs/installer:v1.13.9
+
+      2. Kubernetes v1.34.3
+         NODE  ROLE          COMPONENTS
+         cp    controlplane  kube-apiserver, kube-controller-manager, kube-scheduler, kube-proxy, kubelet
+         registry.k8s.io/kube-apiserver:v1.34.3
+         registry.k8s.io/kube-controller-manager:v1.34.3
+         registry.k8s.io/kube-scheduler:v1.34.3
+         registry.k8s.io/kube-proxy:v1.34.3
+         ghcr.io/siderolabs/kubelet:v1.34.3
+         The bootstrap manifests are synced last.
+
+      Warnings
+        - Held by the annotation talos-belay/hold, and so left behind: w.
+          kubectl annotate node w talos-belay/hold-
+
+      2 stages, 1 reboot, 1 node left behind, 1 warning."
+    `);
+  });
+
+  it("keeps other people's text from becoming markup, mentions or escape codes", () => {
+    const message = '<b>*x*</b> [a](b) @team\n# head \u001b[2J';
+    const hostile = { ...plan, problems: [{ reason: 'Check', message, remedy: 'echo `x`' }] };
+    expect(renderPlanMarkdown(hostile)).toContain(
+      '- **Check**: \\<b\\>\\*x\\*\\</b\\> \\[a\\](b) `@team` `#` head <br>`` echo `x` ``',
+    );
+    expect(renderPlan(hostile, plain)).not.toContain('\u001b');
+  });
+
+  it('fits a thousand nodes in a pull-request comment', () => {
+    const workers = Array.from({ length: 1_000 }, (_, index) => [`w-${index}`, {}]);
+    const large = cluster({ cp: {}, ...Object.fromEntries(workers) }, { talos: 'v1.9.6', kubernetes: 'v1.28.3' });
+    const markdown = renderPlanMarkdown(planFor(large, { talos: 'v1.13.9', kubernetes: 'v1.34.3' }));
+    expect(markdown).toContain('And 971 more nodes.');
+    expect(markdown.length).toBeLessThan(65_536);
+  });
+});

@@ -1,0 +1,64 @@
+import { expect, it } from 'vitest';
+import { judgeBoot, regressionsOf } from '../../../src/domain/node/boot.js';
+import { standingFaults } from '../../../src/domain/node/readiness.js';
+
+const TARGET = { version: 'v1.13.9', schematic: 'abc' };
+const UP = { ...TARGET, stage: 'running', ready: true, unmet: [] };
+
+it.each([
+  ['running and ready at the target', {}, 'upgraded'],
+  ['running at the target but not ready', { ready: false }, 'booting'],
+  ['ready, as Talos says throughout an upgrade', { stage: 'upgrading' }, 'booting'],
+  ['on the old version in the extra boot of a staged upgrade', { version: 'v1.12.6', stage: 'booting' }, 'booting'],
+  ['running the old version', { version: 'v1.12.6' }, 'rolled-back'],
+  ['running another schematic', { schematic: 'def' }, 'wrong-schematic'],
+  ['running without its extensions', { schematic: undefined }, 'wrong-schematic'],
+])('a new boot that is %s', (_, boot, kind) => {
+  expect(judgeBoot({ ...UP, ...boot }, TARGET, false).kind).toBe(kind);
+});
+
+it('takes the old schematic for a rollback where only the schematic was to change', () => {
+  expect(judgeBoot({ ...UP, schematic: 'old' }, { ...TARGET, from: 'v1.13.9' }, true).kind).toBe('rolled-back');
+});
+
+const stuck = { stage: 'booting', ready: false, unmet: ['services: ext-nut not running'] };
+const unready = (...unmet: string[]) => ({ stage: 'running', ready: false, unmet });
+const SCHEDULER = 'staticPods: kube-system/kube-scheduler-cp';
+
+it.each([
+  ['is still stuck in its boot', stuck, stuck, 'upgraded'],
+  ['is stuck for the first time', UP, stuck, 'booting'],
+  ['is stuck, and has gone back to its old version', stuck, { ...stuck, version: 'v1.12.6' }, 'rolled-back'],
+  ['has the same fault in other words', unready(`${SCHEDULER} not ready`), unready(`${SCHEDULER} pending`), 'upgraded'],
+  [
+    'has one more',
+    unready(`${SCHEDULER} not ready`),
+    unready(`${SCHEDULER} not ready`, 'time: not in sync'),
+    'booting',
+  ],
+  ['has another service down', stuck, { ...stuck, unmet: ['services: ext-zfs not running'] }, 'booting'],
+  ...['services: cri not healthy', 'services: kubelet not running', 'nodeReady: node "w" is not ready'].map((fault) => [
+    `still has ${fault}, which is never forgiven`,
+    unready(fault),
+    unready(fault),
+    'booting',
+  ]),
+])('a node that %s', (_, was, now, kind) => {
+  expect(judgeBoot({ ...UP, ...now }, { ...TARGET, faults: standingFaults(was) }, true).kind).toBe(kind);
+});
+
+it('does not forgive what went wrong only after the node was claimed', () => {
+  const earlier = standingFaults(stuck);
+  expect(standingFaults({ ...stuck, unmet: [...stuck.unmet, `${SCHEDULER} not ready`] }, earlier)).toEqual(earlier);
+});
+
+it.each([
+  ['as it left', {}, []],
+  ['on another platform', { platform: 'metal' }, ['on the platform metal, not hcloud']],
+  ['without an argument', { inEffect: ['a'] }, ['without the kernel arguments b, which its config asks for']],
+  ['without one that its config no longer asks for', { configured: ['a'], inEffect: ['a'] }, []],
+  ['without one that it never had', { configured: ['a', 'b', 'c'] }, []],
+])('a node that comes back %s', (_, { platform = 'hcloud', ...args }, lost) => {
+  const kernelArgs = { source: 'config', configured: ['a', 'b'], inEffect: ['a', 'b'], ...args };
+  expect(regressionsOf({ platform: 'hcloud', kernelArgs: ['a', 'b'] }, { platform, kernelArgs })).toEqual(lost);
+});

@@ -1,0 +1,3 @@
+import { sharedEnvironment } from './fixtures.js';
+
+export const testEnv = sharedEnvironment();

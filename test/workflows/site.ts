@@ -1,3 +1,0 @@
-import { sharedSite } from './story.js';
-
-export const site = sharedSite();

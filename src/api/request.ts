@@ -4,6 +4,7 @@ export type {
   HealthCheck,
   Hook,
   HookPhase,
+  Patch,
   Request,
   RequestInput,
   Silence,

@@ -1,5 +1,5 @@
-import { randomUUID } from 'node:crypto';
-import type { Client } from '@temporalio/client';
+import { createHash, randomUUID } from 'node:crypto';
+import { type Client, WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
 import {
   clusterOf,
   DEFAULT_TASK_QUEUE,
@@ -7,8 +7,12 @@ import {
   WORKFLOW_TYPE,
   workflowIdOf,
 } from '../api/cluster-upgrade.js';
-import type { RequestInput } from '../domain/request/request.js';
+import { FLEET_WORKFLOW_TYPE, type FleetInput, fleetIdOf } from '../api/fleet-upgrade.js';
+import { markdownText } from '../api/markdown.js';
+import type { RequestInput } from '../api/request.js';
 import { type ConnectOptions, openClient, resolveConnection } from './connection.js';
+import { FleetBusyError } from './errors.js';
+import { FleetHandle } from './fleet-handle.js';
 import { type RunStatus, statusFromMemo } from './run-status.js';
 import { hasPollers } from './task-queue.js';
 import { UpgradeHandle } from './upgrade-handle.js';
@@ -30,6 +34,10 @@ export interface Submission {
   upgrade: UpgradeHandle;
   /** The `id` under which the verdict appears in `progress.requests`. */
   requestId: string;
+}
+
+export interface NamedFleetInput extends FleetInput {
+  name: string;
 }
 
 /** Starts, finds and lists the upgrades in one Temporal namespace. */
@@ -81,6 +89,34 @@ export class BelayClient implements AsyncDisposable {
     return [...latest.values()].sort((a, b) => a.workflowId.localeCompare(b.workflowId));
   }
 
+  /** Starts a fleet, or joins the one that was started from the same input. Safe to repeat. @throws FleetBusyError */
+  async startFleet(input: NamedFleetInput): Promise<FleetHandle> {
+    const { name } = input;
+    const { workflow } = this.temporal;
+    const fingerprint = createHash('sha256').update(JSON.stringify(input)).digest('hex');
+    try {
+      const { firstExecutionRunId } = await workflow.start(FLEET_WORKFLOW_TYPE, {
+        workflowId: fleetIdOf(name),
+        taskQueue: this.taskQueue,
+        args: [input],
+        memo: { fingerprint },
+        staticSummary: markdownText(`Upgrade the fleet ${name}`),
+      });
+      return new FleetHandle(this.temporal, name, firstExecutionRunId);
+    } catch (error) {
+      if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
+      const { runId, memo } = await workflow.getHandle(fleetIdOf(name)).describe();
+      if (memo?.fingerprint !== fingerprint) throw new FleetBusyError(name);
+      return new FleetHandle(this.temporal, name, runId);
+    }
+  }
+
+  /** The latest upgrade of a fleet. Nothing is asked of Temporal until the handle is used. */
+  fleet(name: string): FleetHandle {
+    return new FleetHandle(this.temporal, name);
+  }
+
+  /** Whether a worker polls this client's task queue. One that was killed counts for some minutes more. */
   hasWorker(): Promise<boolean> {
     return hasPollers(this.temporal, this.taskQueue);
   }

@@ -1,17 +1,8 @@
-import { createHash } from 'node:crypto';
-import { WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
-import {
-  FLEET_WORKFLOW_TYPE,
-  type FleetInput,
-  type FleetProgress,
-  type FleetSignal,
-  type FleetSignalInput,
-  fleetIdOf,
-} from '../api/fleet-upgrade.js';
-import { markdownText } from '../api/markdown.js';
+import type { Client } from '@temporalio/client';
+import { type FleetProgress, type FleetSignal, type FleetSignalInput, fleetIdOf } from '../api/fleet-upgrade.js';
 import type { Progress } from '../api/progress.js';
-import type { BelayClient } from './belay-client.js';
-import { FleetBusyError, NoSuchFleetError } from './fleet-errors.js';
+import type { BelayClient, NamedFleetInput } from './belay-client.js';
+import { NoSuchFleetError } from './errors.js';
 import { RunHandle } from './run-handle.js';
 import type { RunStatus } from './run-status.js';
 
@@ -27,35 +18,19 @@ const TERMINATED = {
 /** The upgrade of one fleet. Where there is none, its methods throw `NoSuchFleetError`. */
 export class FleetHandle extends RunHandle<FleetProgress> {
   constructor(
-    client: BelayClient,
+    client: Client,
     readonly name: string,
     runId?: string,
   ) {
-    super(client.temporal, fleetIdOf(name), runId);
+    super(client, fleetIdOf(name), runId);
   }
 
-  /** Starts a fleet, or joins the one that was started from the same input. Safe to repeat. @throws FleetBusyError */
-  static async start(client: BelayClient, input: FleetInput & { name: string }): Promise<FleetHandle> {
-    const { name } = input;
-    const { workflow } = client.temporal;
-    const fingerprint = createHash('sha256').update(JSON.stringify(input)).digest('hex');
-    try {
-      const { firstExecutionRunId } = await workflow.start(FLEET_WORKFLOW_TYPE, {
-        workflowId: fleetIdOf(name),
-        taskQueue: client.taskQueue,
-        args: [input],
-        memo: { fingerprint },
-        staticSummary: markdownText(`Upgrade the fleet ${name}`),
-      });
-      return new FleetHandle(client, name, firstExecutionRunId);
-    } catch (error) {
-      if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
-      const { runId, memo } = await workflow.getHandle(fleetIdOf(name)).describe();
-      if (memo?.fingerprint !== fingerprint) throw new FleetBusyError(name);
-      return new FleetHandle(client, name, runId);
-    }
+  /** The same as `client.startFleet(input)`. The manual of 0.1.0 gives this form, so programs rely on it. */
+  static start(client: BelayClient, input: NamedFleetInput): Promise<FleetHandle> {
+    return client.startFleet(input);
   }
 
+  /** Returns once Temporal has the signal. One that had no effect shows in `progress.warnings`. */
   signal(name: FleetSignal, input: FleetSignalInput = {}): Promise<void> {
     return this.send(name, input);
   }

@@ -1,12 +1,9 @@
-export { DEFAULT_TASK_QUEUE, type SignalInput, WORKFLOW_TYPE, workflowIdOf } from '../api/cluster-upgrade.js';
-export type { Finding } from '../api/finding.js';
-export type { Plan, Target } from '../api/plan.js';
-export type * from '../api/progress.js';
-export type { RequestInput } from '../domain/request/request.js';
-export { BelayClient, type BelayClientOptions, type ListOptions, type Submission } from './belay-client.js';
+// `talos-belay`: the client, for a program outside Temporal.
+export type * from '../api/types.js';
+export * from './belay-client.js';
 export type { ConnectOptions } from './connection.js';
-export { NoSuchRunError, TemporalSettingsError, TemporalUnreachableError } from './errors.js';
-export * from './fleet.js';
-export type { FollowOptions } from './run-handle.js';
+export * from './errors.js';
+export * from './fleet-handle.js';
+export type * from './run-handle.js';
 export type { RunStatus } from './run-status.js';
-export { type OperatorSignal, UpgradeHandle } from './upgrade-handle.js';
+export type * from './upgrade-handle.js';

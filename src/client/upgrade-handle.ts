@@ -16,35 +16,7 @@ export class UpgradeHandle extends RunHandle<Progress> {
     super(client, workflowIdOf(cluster), runId);
   }
 
-  /** Starts no more nodes. Those past their point of no return are seen through. */
-  pause(input?: Pick<SignalInput, 'reason'>): Promise<void> {
-    return this.signal('pause', input);
-  }
-
-  resume(input?: Pick<SignalInput, 'reason'>): Promise<void> {
-    return this.signal('resume', input);
-  }
-
-  /** Waits for the nodes in flight, cleans up and ends the run. A second call ends the wait. */
-  abort(input?: Pick<SignalInput, 'reason'>): Promise<void> {
-    return this.signal('abort', input);
-  }
-
-  /** Ignores maintenance windows, for the present target only. */
-  runNow(input?: Pick<SignalInput, 'reason'>): Promise<void> {
-    return this.signal('run-now', input);
-  }
-
-  /** Tries again whatever is blocked at this moment, or only the given node. */
-  retry(input?: SignalInput): Promise<void> {
-    return this.signal('retry', input);
-  }
-
-  /** Leaves out whatever is blocked or waiting at this moment, or only the given node. */
-  skip(input?: SignalInput): Promise<void> {
-    return this.signal('skip', input);
-  }
-
+  /** Returns once Temporal has the signal. One that had no effect shows in `progress.warnings`. */
   signal(name: OperatorSignal, input: SignalInput = {}): Promise<void> {
     return this.send(name, input);
   }

@@ -1,4 +1,4 @@
-import { FleetHandle, type FleetSignal, type FleetStatus } from '../../client/index.js';
+import type { FleetHandle, FleetSignal, FleetStatus } from '../../client/index.js';
 import { readFleetFile } from '../../input/fleet-file.js';
 import { ExitCode, exitCodeOfRefusal } from '../exit.js';
 import type { FollowFlags } from '../follow.js';
@@ -19,7 +19,7 @@ export async function upgradeFleet(options: FleetUpgradeOptions): Promise<number
   return withHost(options, {
     goesOn: `The fleet goes on: belay fleet status ${input.name} --watch`,
     async submit({ client, webUi, signal }) {
-      const fleet = await FleetHandle.start(client, input);
+      const fleet = await client.startFleet(input);
       if (webUi) console.error(`Web UI: ${linkTo(webUi, client, fleet)}`);
       return follow(fleet, options, signal);
     },
@@ -47,7 +47,7 @@ function exitCodeAt({ progress, closedAt, failure, stale }: FleetStatus, flags: 
 
 export async function showFleet(name: string, options: FleetStatusOptions): Promise<void> {
   await using client = await connect(options);
-  const fleet = new FleetHandle(client, name);
+  const fleet = client.fleet(name);
   if (options.watch) {
     const signal = interruption();
     await follow(fleet, options, signal).catch((error: unknown) => (signal.aborted ? 0 : Promise.reject(error)));
@@ -66,7 +66,7 @@ export async function signalFleet(
   options: FleetSignalOptions,
 ): Promise<void> {
   await using client = await connect(options);
-  const fleet = new FleetHandle(client, name);
+  const fleet = client.fleet(name);
   await fleet.signal(signal, { cluster, reason: options.reason });
 
   // Temporal accepts any signal. Only the fleet can tell whether it had an effect.

@@ -14,7 +14,7 @@ export type Hook = Request['hooks'][HookPhase][number];
 export type Silence = Request['silences'][number];
 
 /** Any key may be left out, and `null` removes what an earlier request or file gave. */
-type Patch<T> = T extends unknown[] ? T : T extends object ? { [Key in keyof T]?: Patch<T[Key]> | null } : T;
+export type Patch<T> = T extends unknown[] ? T : T extends object ? { [Key in keyof T]?: Patch<T[Key]> | null } : T;
 
 /** The keys that were given, with shorthands expanded and no defaults. */
 export type GivenRequest = Patch<Omit<z.input<typeof requestSchema>, 'cluster'>> & { cluster?: string };

@@ -112,7 +112,7 @@ async function causesOf(cluster: string, runId: string): Promise<Finding[]> {
   return waitingOn
     .filter(({ blocked }) => blocked || state !== 'blocked')
     .slice(0, MOST_CAUSES)
-    .map(({ reason, message, node, remedy }) => ({ reason, message, node, remedy }));
+    .map(({ reason, message, node, commands }) => ({ reason, message, node, commands }));
 }
 
 async function endingOf(cluster: string, runId: string): Promise<RunReading> {

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { type Command, command } from './command.js';
 import { Trouble } from './finding.js';
 
 export const CLAIM_ANNOTATION = 'talos-belay/claim';
@@ -38,7 +39,7 @@ const claimSchema = z.object({
   /** `yes` once only a reboot by Belay is lacking; `unknown` when an operator chose to reboot and see. */
   installed: z.enum(['yes', 'unknown']).optional(),
   /** Why `image` must not be installed again without `retry`. */
-  failed: z.object({ reason: z.string(), message: z.string() }).optional(),
+  failed: z.object({ reason: z.enum(['InstallFailed', 'RolledBack']), message: z.string() }).optional(),
 });
 
 /** Belay's note on a Node that it is working on. With it, a retried activity or a new run repeats nothing. */
@@ -59,7 +60,7 @@ export function parseClaim(node: string, annotation: string | undefined): Claim 
       reason: 'ClaimUnreadable',
       message: `${node} has a ${CLAIM_ANNOTATION} annotation that this version of Belay cannot read.`,
       node,
-      remedy: dropClaimCommand(node),
+      commands: [dropClaimCommand(node)],
     });
   }
 }
@@ -75,6 +76,6 @@ export function standingOf(claim: Claim | undefined): Standing {
   return claim.sent ? 'committed' : 'claimed';
 }
 
-export function dropClaimCommand(node: string): string {
-  return `kubectl annotate node ${node} ${CLAIM_ANNOTATION}-`;
+export function dropClaimCommand(node: string): Command {
+  return command('Remove the claim', 'kubectl', 'annotate', 'node', node, `${CLAIM_ANNOTATION}-`);
 }

@@ -1,5 +1,3 @@
-import { shellWord } from './finding.js';
-
 export const WORKFLOW_TYPE = 'cluster-upgrade';
 export const DEFAULT_TASK_QUEUE = 'cluster-upgrade';
 export const PROGRESS_QUERY = 'progress';
@@ -27,9 +25,4 @@ export function workflowIdOf(cluster: string): string {
 
 export function clusterOf(workflowId: string): string | undefined {
   return (workflowId.startsWith(ID_PREFIX) && workflowId.slice(ID_PREFIX.length)) || undefined;
-}
-
-export function signalCommand(workflowId: string, signal: string, input?: object): string {
-  const command = `temporal workflow signal -w ${shellWord(workflowId)} --name ${signal}`;
-  return input ? `${command} --input ${shellWord(JSON.stringify(input))}` : command;
 }

@@ -1,11 +1,24 @@
+import { type Command, commandLine } from './command.js';
+import { type Reason } from './reasons.js';
+
 /** The one shape of problems, warnings and waits. */
 export interface Finding {
-  /** A stable CamelCase word, such as `DisruptionBudget`. */
-  reason: string;
+  reason: Reason;
   message: string;
   node?: string;
-  /** A `temporal`, `kubectl` or `talosctl` command to run. */
+  /** What an operator can run about it, the most useful first. */
+  commands?: Command[];
+}
+
+/** A finding as it leaves Belay: in progress, in JSON output and in webhooks. */
+export interface ShownFinding extends Finding {
+  /** The first of `commands`, as a line for a shell. */
   remedy?: string;
+}
+
+export function show<F extends Finding>(finding: F): F & { remedy?: string } {
+  const [first] = finding.commands ?? [];
+  return first ? { ...finding, remedy: commandLine(first) } : finding;
 }
 
 /** The reason that tells a workflow to stop waiting for a node, because there is no such Node any more. */
@@ -31,11 +44,6 @@ export class Trouble extends Error {
 
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
-}
-
-/** A word that a POSIX shell reads as itself, for commands in remedies. */
-export function shellWord(text: string): string {
-  return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
 }
 
 /** Ends a message with a full stop, unless it ends in lines that are quoted from a log. */

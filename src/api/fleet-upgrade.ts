@@ -1,5 +1,7 @@
+import { command } from './command.js';
 import type { Finding } from './finding.js';
-import type { Plan, Target } from './plan.js';
+import { type ShownFinding, show } from './finding.js';
+import { type Plan, showPlan, type Target } from './plan.js';
 import type { RunOutcome, RunState, Wait } from './progress.js';
 import type { GivenRequest, RequestInput } from './request.js';
 
@@ -81,9 +83,9 @@ export interface FleetProgress {
   pauseReason?: string;
   clusters: ClusterProgress[];
   waitingOn: (Wait & FleetFinding)[];
-  warnings: FleetFinding[];
+  warnings: (ShownFinding & FleetFinding)[];
   /** Why the fleet was refused. */
-  problems: FleetFinding[];
+  problems: (ShownFinding & FleetFinding)[];
 }
 
 export function about<F extends Finding>(cluster: string, finding: F): F & FleetFinding {
@@ -119,7 +121,11 @@ export function aliasProblems(clusters: { name: string; clusterId?: string }[]):
     const first = clusters.find((other) => other.clusterId === clusterId);
     if (clusterId === undefined || !first || first.name === name) return [];
     const message = `This context leads to the same cluster as ${first.name}.`;
-    return about(name, { reason: 'SameCluster', message, remedy: 'talosctl config contexts' });
+    return about(name, {
+      reason: 'SameCluster',
+      message,
+      commands: [command('See the contexts', 'talosctl', 'config', 'contexts')],
+    });
   });
 }
 
@@ -131,4 +137,16 @@ export interface FleetPlan {
   /** Those of every cluster. Any problem refuses the fleet. */
   problems: FleetFinding[];
   warnings: FleetFinding[];
+}
+
+export function showFleetPlan({ fleet, waves, problems, warnings }: FleetPlan): FleetPlan {
+  return {
+    fleet,
+    waves: waves.map((wave) => ({
+      ...wave,
+      clusters: wave.clusters.map(({ name, plan }) => ({ name, plan: plan && showPlan(plan) })),
+    })),
+    problems: problems.map(show),
+    warnings: warnings.map(show),
+  };
 }

@@ -1,5 +1,6 @@
 import type { Bootloader } from '../domain/node/kernel-args.js';
 import type { Finding } from './finding.js';
+import { type ShownFinding, show } from './finding.js';
 
 export type Role = 'controlplane' | 'worker';
 
@@ -46,7 +47,7 @@ export type Component = StaticPod | 'kube-proxy' | 'kubelet';
 export interface KubernetesNode extends NodeRef {
   /** The new image of each component that is behind on this node, or not yet seen running. */
   images: Partial<Record<Component, string>>;
-  /** The image that its API server runs before the hop. The remedy for one that fails to start restores it. */
+  /** The image that its API server runs before the hop. One that fails to start is offered a command that restores it. */
   previous?: string;
   /** A new scheduler restarts its node's API server, so where skew allows, the two are set in one edit. */
   withScheduler?: true;
@@ -88,6 +89,15 @@ export interface Plan {
   /** Any problem refuses the plan. */
   problems: Finding[];
   warnings: Finding[];
+}
+
+export interface ShownPlan extends Plan {
+  problems: ShownFinding[];
+  warnings: ShownFinding[];
+}
+
+export function showPlan(plan: Plan): ShownPlan {
+  return { ...plan, problems: plan.problems.map(show), warnings: plan.warnings.map(show) };
 }
 
 /** What one check adds to a plan. */

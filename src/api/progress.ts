@@ -1,5 +1,5 @@
-import type { Finding } from './finding.js';
-import type { Plan, Role, StageKind, Target } from './plan.js';
+import { type ShownFinding } from './finding.js';
+import type { Role, ShownPlan, StageKind, Target } from './plan.js';
 
 export type RunState = 'planning' | 'running' | 'waiting' | 'paused' | 'blocked' | 'aborting' | 'finished';
 export type RunOutcome = 'upgraded' | 'up-to-date' | 'partial' | 'planned' | 'aborted' | 'failed';
@@ -32,9 +32,8 @@ export interface NodeProgress {
   step: NodeStep;
 }
 
-export interface Wait extends Finding {
+export interface Wait extends ShownFinding {
   since: string;
-  remedy: string;
   /** Set when this wait is what blocks the run. */
   blocked?: true;
 }
@@ -70,11 +69,11 @@ export interface Progress {
   conditions: Condition[];
   requests: RequestRecord[];
   /** Among them, after an abort or a failure: what is left in the cluster, with the commands that clear it. */
-  warnings: Finding[];
+  warnings: ShownFinding[];
   /** Why the run failed. */
-  problems: Finding[];
+  problems: ShownFinding[];
   /** The whole plan, in a dry run only. */
-  plan?: Plan;
+  plan?: ShownPlan;
 }
 
 /** The workflow's memo, which lists can show with no live worker. */

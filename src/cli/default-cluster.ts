@@ -1,4 +1,5 @@
 import { Trouble } from '../api/finding.js';
+import { LIST_CONTEXTS } from '../domain/commands.js';
 import { loadTalosconfig } from '../input/talosconfig.js';
 import type { ClusterOptions } from './options.js';
 
@@ -8,5 +9,5 @@ export async function defaultCluster({ clusterName, talosconfig }: ClusterOption
   const { current, path } = await loadTalosconfig(talosconfig);
   if (current) return current;
   const message = `${path} has no current context, so name the cluster.`;
-  throw new Trouble('invalid', { reason: 'UnknownCluster', message, remedy: 'talosctl config contexts' });
+  throw new Trouble('invalid', { reason: 'UnknownCluster', message, commands: [LIST_CONTEXTS] });
 }

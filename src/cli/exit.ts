@@ -1,4 +1,5 @@
 import { type Finding, messageOf, Trouble } from '../api/finding.js';
+import { type Reason } from '../api/reasons.js';
 import { plainText, renderFinding } from './render/text.js';
 
 export const ExitCode = { done: 0, failed: 1, badInput: 2, blocked: 3, interrupted: 130 } as const;
@@ -21,7 +22,7 @@ export function exitCodeOfRefusal(problems: Finding[]): number {
 }
 
 /** A run blocks on these, since a person can mend them. To a command they are bad input. */
-const CREDENTIAL_REASONS = new Set([
+const CREDENTIAL_REASONS = new Set<Reason>([
   'TalosconfigUnreadable',
   'UnknownCluster',
   'OmniContext',

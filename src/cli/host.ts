@@ -1,3 +1,4 @@
+import { type Command, commandLine } from '../api/command.js';
 import type { BelayClient } from '../client/index.js';
 import { parseSettings, type WorkerSettings } from '../worker/settings.js';
 import { ExitCode, ExitError } from './exit.js';
@@ -16,7 +17,7 @@ export interface Host {
 
 export interface Work {
   /** What to say at Ctrl-C, when the work goes on without this process. */
-  goesOn: string;
+  goesOn: Command;
   /** Refuses what would fail anyway, before a server is started for it. */
   beforeEmbedding?(settings: WorkerSettings): Promise<void>;
   /** Returns the exit code. */
@@ -27,7 +28,7 @@ export interface Work {
 export async function withHost(options: FollowFlags & ClusterOptions & TemporalOptions, work: Work): Promise<number> {
   if (!(await isTemporalAbsent(options))) {
     await using client = await connect(options);
-    const signal = interruption(`Stopped following. ${work.goesOn}`);
+    const signal = interruption(`Stopped following. ${work.goesOn.label}: ${commandLine(work.goesOn)}`);
     return await work.submit({ client, webUi: await findWebUi(options), signal });
   }
 

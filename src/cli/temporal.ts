@@ -1,3 +1,4 @@
+import { command } from '../api/command.js';
 import { Trouble } from '../api/finding.js';
 import { type ConnectionSettings, DEFAULT_PORT, openClient, resolveConnection } from '../client/connection.js';
 import { BelayClient, type RunStatus, TemporalUnreachableError } from '../client/index.js';
@@ -27,8 +28,11 @@ export async function connect(options: TemporalOptions): Promise<BelayClient> {
     return new BelayClient(await openClient(temporal), options);
   } catch (error) {
     if (!(error instanceof TemporalUnreachableError) || temporal.isConfigured) throw error;
-    const remedy = 'Name a server with --address, or start the embedded one: belay worker --embedded';
-    throw new Trouble('transient', { reason: 'Unreachable', message: error.message, remedy });
+    throw new Trouble('transient', {
+      reason: 'Unreachable',
+      message: `${error.message} Name a server with --address, or start the embedded one.`,
+      commands: [command('Start it', 'belay', 'worker', '--embedded')],
+    });
   }
 }
 

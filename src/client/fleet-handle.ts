@@ -1,4 +1,6 @@
 import type { Client } from '@temporalio/client';
+import { command } from '../api/command.js';
+import { show } from '../api/finding.js';
 import { type FleetProgress, type FleetSignal, type FleetSignalInput, fleetIdOf } from '../api/fleet-upgrade.js';
 import type { Progress } from '../api/progress.js';
 import type { BelayClient, NamedFleetInput } from './belay-client.js';
@@ -9,11 +11,11 @@ import type { RunStatus } from './run-status.js';
 /** A fleet's progress, with what Temporal knows of its run. */
 export type FleetStatus = RunStatus<FleetProgress>;
 
-const TERMINATED = {
+const TERMINATED = show({
   reason: 'Terminated',
   message: 'The fleet was terminated. Clusters that were in flight go on by themselves.',
-  remedy: 'belay status --all',
-};
+  commands: [command('See the clusters', 'belay', 'status', '--all')],
+});
 
 /** The upgrade of one fleet. Where there is none, its methods throw `NoSuchFleetError`. */
 export class FleetHandle extends RunHandle<FleetProgress> {

@@ -26,7 +26,7 @@ export interface FollowOptions {
 const CALL_TIMEOUT_MS = 15_000;
 const QUERY_TIMEOUT_MS = 5000;
 const LONGEST_PAUSE_MS = 2000;
-const OUTAGE = { reason: 'TemporalUnreachable', message: 'Temporal does not answer. Still trying.' };
+const OUTAGE: Finding = { reason: 'TemporalUnreachable', message: 'Temporal does not answer. Still trying.' };
 
 /** One of Belay's workflows, whose progress is a `P`: the given run and its continuations, or else the latest. */
 export abstract class RunHandle<P> {

@@ -6,8 +6,9 @@ import {
 } from '@temporalio/client';
 import { z } from 'zod';
 import { clusterOf } from '../api/cluster-upgrade.js';
-import { type Finding, messageOf } from '../api/finding.js';
+import { type Finding, messageOf, type ShownFinding } from '../api/finding.js';
 import type { FailureType, Progress, RunMemo } from '../api/progress.js';
+import { isReason } from '../api/reasons.js';
 
 /** A run's progress, with what Temporal knows of the run. */
 export interface RunStatus<P = Progress> {
@@ -19,7 +20,7 @@ export interface RunStatus<P = Progress> {
   closedAt?: Date;
   progress: P;
   /** Set when `progress` holds only the state and target from the run's memo, and says why. */
-  stale?: Finding;
+  stale?: ShownFinding;
   /** How the run ended, unless it ended well. */
   failure?: FailureType;
 }
@@ -59,13 +60,13 @@ export function statusFromFailure(known: RunStatus, cause: unknown): RunStatus {
   const type = cause instanceof ApplicationFailure ? cause.type : undefined;
   const isAborted = type === 'Aborted' || cause instanceof CancelledFailure;
   const failure = isAborted ? 'Aborted' : type === 'Refused' ? type : 'Failed';
-  const problem =
+  const problem: Finding =
     cause instanceof TerminatedFailure
       ? {
           reason: 'Terminated',
           message: `The run was terminated (${cause.message}), so it cleaned nothing up. The same request, sent again, takes over what it left.`,
         }
-      : { reason: type ?? 'Failed', message: messageOf(cause) };
+      : { reason: isReason(type) ? type : 'Failed', message: messageOf(cause) };
   const outcome = isAborted ? 'aborted' : 'failed';
   return { ...known, failure, progress: { ...known.progress, outcome, problems: [problem] } };
 }

@@ -3,7 +3,9 @@ import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { isAbsolute, join } from 'node:path';
 import { z } from 'zod';
-import { shellWord, Trouble } from '../api/finding.js';
+import { type Command, command } from '../api/command.js';
+import { Trouble } from '../api/finding.js';
+import { type Reason } from '../api/reasons.js';
 import { keyName } from '../domain/request/problems.js';
 import { nullsAsUndefined } from '../domain/request/request.js';
 import { quote, suggest } from '../domain/request/spelling.js';
@@ -54,13 +56,13 @@ export async function loadContext(path: string | undefined, name: string): Promi
   const found = locate(path);
   const contexts = new Map(Object.entries((await read(found)).contexts));
   const context = contexts.get(name);
-  const talosctl = `talosctl --talosconfig ${shellWord(found)}`;
+  const talosctl = ['talosctl', '--talosconfig', found];
   if (!context) {
     const hint = contexts.size > 0 ? suggest(name, [...contexts.keys()]) : 'It has none at all.';
     throw trouble(
       'UnknownCluster',
       `${found} has no context named ${quote(name)}. ${hint}`,
-      `${talosctl} config contexts`,
+      command('See the contexts', ...talosctl, 'config', 'contexts'),
     );
   }
 
@@ -71,14 +73,14 @@ export async function loadContext(path: string | undefined, name: string): Promi
   }
   const endpoints = [...new Set([...context.endpoints, context.target])].filter((endpoint) => endpoint !== '');
   if (endpoints.length === 0) {
-    const remedy = `${talosctl} --context ${shellWord(name)} config endpoint CONTROL_PLANE_ADDRESS`;
-    throw trouble('NoEndpoints', `${subject} has no endpoints.`, remedy);
+    const add = command('Add one', ...talosctl, '--context', name, 'config', 'endpoint', 'CONTROL_PLANE_ADDRESS');
+    throw trouble('NoEndpoints', `${subject} has no endpoints.`, add);
   }
 
   const { certificate, ...credentials } = credentialsOf(subject, context);
   const expiresAt = new Date(certificate.validTo);
   const roles: string[] = certificate.subject?.match(/(?<=(^|\n| \+ )O=)\S+/g) ?? [];
-  const renew = 'talosctl config new talosconfig --roles os:admin';
+  const renew = command('Make a new one', 'talosctl', 'config', 'new', 'talosconfig', '--roles', 'os:admin');
   if (expiresAt.getTime() <= Date.now()) {
     throw trouble(
       'CredentialsExpired',
@@ -144,6 +146,6 @@ function unreadable(cause: string): Trouble {
   return trouble('TalosconfigUnreadable', `Cannot read the talosconfig. ${cause}`);
 }
 
-function trouble(reason: string, message: string, remedy?: string): Trouble {
-  return new Trouble('needs-person', { reason, message, ...(remedy && { remedy }) });
+function trouble(reason: Reason, message: string, fix?: Command): Trouble {
+  return new Trouble('needs-person', { reason, message, ...(fix && { commands: [fix] }) });
 }

@@ -1,4 +1,5 @@
 import type { Finding } from '../api/finding.js';
+import { type Reason } from '../api/reasons.js';
 import { describeProblem, type KeyPath, type KeyProblem } from '../domain/request/problems.js';
 import { expandShorthands, isMapping, type Mapping, overlay, patchProblems } from '../domain/request/request.js';
 import type { SourceDocument } from './yaml-documents.js';
@@ -31,7 +32,7 @@ export class Translation {
     this.request = expandShorthands(request);
   }
 
-  warn(reason: string, path: string, message: string): void {
+  warn(reason: Reason, path: string, message: string): void {
     this.warnings.push({ reason, message: this.#describe({ path: path.split('.'), message }) });
   }
 

@@ -1,13 +1,7 @@
-import type { Finding } from '../api/finding.js';
-import type { Target } from '../api/plan.js';
+import { labelledLines } from '../api/command.js';
+import { show } from '../api/finding.js';
+import { type RunEvent } from '../api/notification.js';
 import type { RunOutcome } from '../api/progress.js';
-
-export interface RunEvent {
-  event: 'started' | 'blocked' | 'resumed' | 'finished';
-  target: Target;
-  outcome?: RunOutcome;
-  causes: Finding[];
-}
 
 export interface Notification extends RunEvent {
   cluster: string;
@@ -38,6 +32,7 @@ const ENDINGS: Record<RunOutcome, string> = {
 export const FORMATS = {
   webhook: (notification: Notification) => ({
     ...notification,
+    causes: notification.causes.map(show),
     outcome: notification.outcome ?? null,
     url: notification.url ?? null,
     title: titleOf(notification),
@@ -76,7 +71,7 @@ function titleOf({ cluster, event, outcome, target }: Notification): string {
 }
 
 function causesOf({ causes }: Notification): string[] {
-  return causes.flatMap(({ message, remedy }) => (remedy ? [message, `  ${remedy}`] : [message]));
+  return causes.flatMap(({ message, commands }) => [message, ...labelledLines(commands).map((line) => `  ${line}`)]);
 }
 
 function appriseType({ event, outcome }: Notification): 'info' | 'success' | 'warning' | 'failure' {

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { type Severity, Trouble } from '../api/finding.js';
+import { kubectl } from '../domain/commands.js';
 
 const statusSchema = z.object({
   reason: z.string().default(''),
@@ -14,6 +15,9 @@ const statusSchema = z.object({
     })
     .default({ causes: [] }),
 });
+
+const LIST_PERMISSIONS = kubectl('See what is allowed', 'auth', 'can-i', '--list');
+const CHECK_READINESS = kubectl('Check the API server', 'get', '--raw', '/readyz?verbose');
 
 /** A refusal by the API server. This is the one place that decides what each calls for. */
 export class KubernetesError extends Trouble {
@@ -37,7 +41,7 @@ export class KubernetesError extends Trouble {
         : {
             reason: code === 403 ? 'Forbidden' : 'KubernetesError',
             message: `Kubernetes answered ${code} to ${method} ${resource}${cause ? `: ${cause}` : '.'}`,
-            remedy: code === 403 ? 'kubectl auth can-i --list' : "kubectl get --raw '/readyz?verbose'",
+            commands: [code === 403 ? LIST_PERMISSIONS : CHECK_READINESS],
           },
     );
     this.status = status;

@@ -1,5 +1,6 @@
 import { type V1Lease, V1MicroTime } from '@kubernetes/client-node';
 import { z } from 'zod';
+import { kubectl } from '../domain/commands.js';
 import type { Kubernetes } from './client.js';
 import { unlessAbsent } from './errors.js';
 
@@ -56,7 +57,7 @@ export async function clearLock(kubernetes: Kubernetes, { resourceVersion }: Loc
   );
 }
 
-export const CLEAR_LOCK_COMMAND = `kubectl -n ${LEASE.namespace} delete lease ${LEASE.name}`;
+export const CLEAR_LOCK_COMMAND = kubectl('Clear the lock', '-n', LEASE.namespace, 'delete', 'lease', LEASE.name);
 
 function parseHolder(identity: string): Holder | undefined {
   try {

@@ -65,10 +65,10 @@ export async function findLeftovers(kubernetes: Kubernetes, desired: ObjectId[])
 
 /** Why a leftover stays, if it does. */
 export function objectionToPruning(id: ObjectId, live: KubeObject, prune: boolean): Finding | undefined {
-  const stays = (cause: string) => ({
+  const stays = (cause: string): Finding => ({
     reason: 'NotPruned',
     message: `${nameOf(id)} is no longer among Talos' manifests. It stays, since ${cause}.`,
-    remedy: describeCommand(id),
+    commands: [describeCommand(id)],
   });
   if (!prune) return stays('kubernetes.manifests.prune is off');
   if (!isEverDeleted(id)) return stays(`Belay never deletes a ${id.kind}`);

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { Finding } from '../api/finding.js';
+import { describeNodeCommand } from '../domain/commands.js';
 import { describeCommand, type KubeObject, nameOf, some } from '../domain/manifests/diff.js';
 import { unmetRollout } from '../domain/manifests/rollout.js';
 import type { Kubernetes } from './client.js';
@@ -23,7 +24,7 @@ export async function checkRollout(
   return {
     reason: 'WorkloadNotReady',
     message: `${nameOf(id)} has not rolled out: ${unmet}.${obstacle}`,
-    remedy: dead.length > 0 ? `kubectl describe node ${dead[0]}` : describeCommand(id),
+    commands: [dead[0] ? describeNodeCommand(dead[0]) : describeCommand(id)],
   };
 }
 

@@ -223,11 +223,11 @@ function describe(id: ObjectId, error: KubernetesError): string {
 
 function notYet(id: ObjectId, cause: string): Change {
   const message = `${nameOf(id)} cannot be synced yet: ${cause}.`;
-  return { kind: 'not-yet', id, finding: { reason: 'ManifestWaiting', message, remedy: describeCommand(id) } };
+  return { kind: 'not-yet', id, finding: { reason: 'ManifestWaiting', message, commands: [describeCommand(id)] } };
 }
 
 function refused(id: ObjectId, cause: string) {
   const message = `${nameOf(id)} cannot be synced: ${cause}.`;
-  const finding: Finding = { reason: 'ManifestRejected', message, remedy: describeCommand(id) };
+  const finding: Finding = { reason: 'ManifestRejected', message, commands: [describeCommand(id)] };
   return { kind: 'refused', id, finding } as const;
 }

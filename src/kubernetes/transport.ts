@@ -4,6 +4,7 @@ import { isIPv6 } from 'node:net';
 import { text } from 'node:stream/consumers';
 import type { KubeConfig } from '@kubernetes/client-node';
 import { Trouble } from '../api/finding.js';
+import { kubectl } from '../domain/commands.js';
 import { KubernetesError } from './errors.js';
 
 export interface HttpRequest {
@@ -86,7 +87,7 @@ export class Transport {
     throw new Trouble('transient', {
       reason: 'Unreachable',
       message: `Cannot reach the Kubernetes API at ${firstFailure}.`,
-      remedy: 'kubectl get --raw /readyz',
+      commands: [kubectl('Check the API server', 'get', '--raw', '/readyz')],
     });
   }
 

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { KubeConfig } from '@kubernetes/client-node';
 import { Trouble } from '../api/finding.js';
 import type { NodeRef } from '../api/plan.js';
+import { describeNodeCommand, kubectl, LIST_CONTEXTS } from '../domain/commands.js';
 import { Settling } from '../domain/node/settling.js';
 import { loadContext, loadTalosconfig, type TalosContext } from '../input/talosconfig.js';
 import { Kubernetes } from '../kubernetes/client.js';
@@ -65,7 +66,7 @@ export class Cluster {
         reason: 'Unreachable',
         message,
         node: name,
-        remedy: `kubectl describe node ${name}`,
+        commands: [describeNodeCommand(name)],
       });
     }
     return new Machine(this.talos, { name, address });
@@ -97,7 +98,7 @@ export class Clusters {
     throw new Trouble('needs-person', {
       reason: 'WrongCluster',
       message: `The context ${name} now leads to another cluster than the one that this run began on.`,
-      remedy: 'talosctl config contexts',
+      commands: [LIST_CONTEXTS],
     });
   }
 
@@ -148,7 +149,11 @@ async function loadKubeconfig(cluster: string, talos: Machine, path: string | un
   } catch {
     // The parser's own message quotes the file, which holds a key.
     const message = `Cannot read the kubeconfig ${path ?? 'that Talos returned'}.`;
-    throw new Trouble('needs-person', { reason: 'BadKubeconfig', message, remedy: 'kubectl config view' });
+    throw new Trouble('needs-person', {
+      reason: 'BadKubeconfig',
+      message,
+      commands: [kubectl('See the kubeconfig', 'config', 'view')],
+    });
   }
   if (config.getContextObject(cluster)) config.setCurrentContext(cluster);
   config.users = config.users.map((user) => ({ ...user, keyData: user.keyData && relabel(user.keyData) }));

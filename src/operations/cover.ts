@@ -1,5 +1,6 @@
 import { type Finding, Trouble } from '../api/finding.js';
 import type { NodeRef } from '../api/plan.js';
+import { kubectl, machineStatusCommand } from '../domain/commands.js';
 import { etcdGate } from '../domain/node/etcd.js';
 import { lapsesOf } from '../domain/node/readiness.js';
 import { isUnreachable } from '../talos/errors.js';
@@ -41,17 +42,19 @@ async function unsteadiness(cluster: Cluster, { name, address }: NodeRef): Promi
       .catch((error: unknown) =>
         isUnreachable(error) ? { stage: 'unreachable', unmet: [] } : Promise.reject(error),
       )) ?? {};
-  const remedy = `talosctl -n ${address} get machinestatus -o yaml`;
+  const commands = [machineStatusCommand(address)];
   if (stage === 'unreachable' || GOING_DOWN.has(stage)) {
     const message = `The control plane ${name} is ${stage}, so its etcd member cannot be counted on.`;
-    return [{ reason: 'EtcdUnhealthy', message, remedy }];
+    return [{ reason: 'EtcdUnhealthy', message, commands }];
   }
 
   const lapses = lapsesOf({ stage, unmet });
   if (lapses.length > 0) cluster.settling.sawUnwell(name);
   else if (cluster.settling.hasSettled(name)) return [];
   const state = lapses.join('; ') || 'it was not ready a moment ago';
-  return [{ reason: 'ControlPlaneSettling', message: `The control plane ${name} has not settled: ${state}.`, remedy }];
+  return [
+    { reason: 'ControlPlaneSettling', message: `The control plane ${name} has not settled: ${state}.`, commands },
+  ];
 }
 
 async function apiOutage(cluster: Cluster, name: string, peers: NodeRef[]): Promise<Finding[]> {
@@ -65,5 +68,11 @@ async function apiOutage(cluster: Cluster, name: string, peers: NodeRef[]): Prom
   };
   if (peers.length === 0 || (await Promise.all(peers.map(serves))).includes(true)) return [];
   const message = `No API server but the one on ${name} is seen to serve, so its reboot would stop the Kubernetes API.`;
-  return [{ reason: 'LastApiServer', message, remedy: 'kubectl -n kube-system get pods -l k8s-app=kube-apiserver' }];
+  return [
+    {
+      reason: 'LastApiServer',
+      message,
+      commands: [kubectl('See the API servers', '-n', 'kube-system', 'get', 'pods', '-l', 'k8s-app=kube-apiserver')],
+    },
+  ];
 }

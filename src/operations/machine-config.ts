@@ -1,5 +1,7 @@
-import { type Finding, shellWord, Trouble } from '../api/finding.js';
+import { type Command } from '../api/command.js';
+import { type Finding, Trouble } from '../api/finding.js';
 import type { Component, NodeRef } from '../api/plan.js';
+import { editConfigCommand, kernelLogCommand, showConfigCommand, talosctl } from '../domain/commands.js';
 import { retagImage, versionOfImage } from '../domain/installer/image-reference.js';
 import { MachineConfig } from '../domain/machine-config/documents.js';
 import {
@@ -18,6 +20,8 @@ import { TalosError } from '../talos/errors.js';
 import type { Machine } from '../talos/machine.js';
 import { KubeletSpec, Manifest, StaticPod } from '../talos/resources.js';
 import type { Cluster } from './clusters.js';
+
+const NO_REBOOT = ['--mode', 'no-reboot'];
 
 /** Talos has no compare-and-swap, so a config is written back this soon after it was read, or not at all. */
 const FRESH_MS = 10_000;
@@ -62,7 +66,7 @@ export async function applyImages(
     reason: 'ConfigNotApplied',
     message: `${node.name} took a new machine config, but does not show it: something else may be writing it too.`,
     node: node.name,
-    remedy: showConfigCommand(node),
+    commands: [showConfigCommand(node.address)],
   });
 }
 
@@ -113,7 +117,7 @@ export async function alignInstallImage(
       reason: 'InstallImageBehind',
       message: `The install image in the machine config of ${node.name} was not set to ${image}. ${error.message}`,
       node: node.name,
-      remedy: editConfigCommand(node),
+      commands: [editConfigCommand(node.address, ...NO_REBOOT)],
     };
   }
 }
@@ -126,14 +130,20 @@ export async function activeConfig(machine: Machine): Promise<ActiveConfig> {
     reason: 'NoMachineConfig',
     message: `${name ?? address} has not loaded its machine config.`,
     node: name,
-    remedy: `talosctl -n ${address} dmesg`,
+    commands: [kernelLogCommand(address)],
   });
 }
 
 /** The command that sets images by hand, in the form that the node's `config` uses. */
-export function patchCommand(node: NodeRef, config: string, images: Images): string {
-  const patches = entriesOf(images).map(([key, image]) => `--patch ${shellWord(imagePatch(config, key, image))}`);
-  return `talosctl -n ${node.address} patch machineconfig --mode no-reboot ${patches.join(' ')}`;
+export function patchCommand(
+  label: string,
+  node: NodeRef,
+  config: string,
+  images: Images,
+  ...flags: string[]
+): Command {
+  const patches = entriesOf(images).flatMap(([key, image]) => ['--patch', imagePatch(config, key, image)]);
+  return talosctl(label, node.address, 'patch', 'machineconfig', ...NO_REBOOT, ...patches, ...flags);
 }
 
 function configPending(node: NodeRef): Finding {
@@ -144,7 +154,7 @@ function configPending(node: NodeRef): Finding {
       'An apply would erase a staged config and make a tried one permanent. ' +
       'Let the try end, reboot into the staged config, or apply the one that should stay.',
     node: node.name,
-    remedy: showConfigCommand(node),
+    commands: [showConfigCommand(node.address)],
   };
 }
 
@@ -167,7 +177,7 @@ function notRunning(node: NodeRef, component: Component): never {
     reason: 'ImageUnknown',
     message: `The machine config of ${node.name} names no image for ${component}, and Talos does not show which runs.`,
     node: node.name,
-    remedy: `talosctl -n ${node.address} get staticpods`,
+    commands: [talosctl('See the static pods', node.address, 'get', 'staticpods')],
   });
 }
 
@@ -182,7 +192,12 @@ function onNode<T>(node: NodeRef, rule: () => T): T {
   } catch (error) {
     if (!(error instanceof Trouble)) throw error;
     const message = `${node.name}: ${error.message}`;
-    throw new Trouble(error.severity, { ...error.finding, message, node: node.name, remedy: editConfigCommand(node) });
+    throw new Trouble(error.severity, {
+      ...error.finding,
+      message,
+      node: node.name,
+      commands: [editConfigCommand(node.address, ...NO_REBOOT)],
+    });
   }
 }
 
@@ -193,18 +208,10 @@ function withoutQuotes(error: unknown, node: NodeRef, config: string, images: Im
     reason: 'ConfigRejected',
     message: `${node.name} did not take the new machine config${cause ? `: ${cause}` : '. A dry run may show why'}.`,
     node: node.name,
-    remedy: `${patchCommand(node, config, images)} --dry-run`,
+    commands: [patchCommand('Try it as a dry run', node, config, images, '--dry-run')],
   });
 }
 
 function entriesOf(images: Images): [ImageKey, string][] {
   return IMAGE_KEYS.flatMap((key): [ImageKey, string][] => (images[key] === undefined ? [] : [[key, images[key]]]));
-}
-
-function showConfigCommand(node: NodeRef): string {
-  return `talosctl -n ${node.address} get machineconfig -o yaml`;
-}
-
-function editConfigCommand(node: NodeRef): string {
-  return `talosctl -n ${node.address} edit machineconfig --mode no-reboot`;
 }

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Trouble } from '../api/finding.js';
 import type { NodeRef } from '../api/plan.js';
+import { listManifestsCommand } from '../domain/commands.js';
 import { versionOfImage } from '../domain/installer/image-reference.js';
 import {
   idOf,
@@ -71,7 +72,7 @@ function objectsOf({ node, manifests }: Rendering): KubeObject[] {
       throw new Trouble('needs-person', {
         reason: 'ManifestRejected',
         message: `The manifest ${withoutCredentials(id)} holds an object without a valid apiVersion, kind or name.`,
-        remedy: listCommand(node),
+        commands: [listManifestsCommand(node.address)],
       });
     }),
   );
@@ -85,9 +86,9 @@ function withoutCredentials(id: string): string {
 }
 
 function notReady(node: NodeRef, message: string): Trouble {
-  return new Trouble('transient', { reason: 'ManifestsNotReady', message, remedy: listCommand(node) });
-}
-
-function listCommand(node: NodeRef): string {
-  return `talosctl -n ${node.address} get manifests`;
+  return new Trouble('transient', {
+    reason: 'ManifestsNotReady',
+    message,
+    commands: [listManifestsCommand(node.address)],
+  });
 }

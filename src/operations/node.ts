@@ -1,5 +1,6 @@
 import { type Finding, NODE_REMOVED, Trouble } from '../api/finding.js';
 import type { NodeRef } from '../api/plan.js';
+import { deleteNodeCommand } from '../domain/commands.js';
 import { MachineConfig } from '../domain/machine-config/documents.js';
 import type { System } from '../domain/observation.js';
 import { type ClusterNode, getNode } from '../kubernetes/nodes.js';
@@ -37,6 +38,6 @@ export function renamed({ name, address }: ClusterNode, nodename: string): Findi
     reason: 'NodeRenamed',
     message: `The machine at ${address} is no longer ${name}: it registers as ${nodename}. Delete the old Node to go on.`,
     node: name,
-    remedy: `kubectl delete node ${name}`,
+    commands: [deleteNodeCommand(name)],
   };
 }

@@ -3,6 +3,7 @@ import { z } from 'zod';
 import type { Claim } from '../api/claim.js';
 import { type Finding, Trouble } from '../api/finding.js';
 import { type Plan, type PreflightScope, refOf } from '../api/plan.js';
+import { kernelLogCommand, talosctl } from '../domain/commands.js';
 import { MachineConfig, textOf } from '../domain/machine-config/documents.js';
 import { installSectionOf, readImages } from '../domain/machine-config/images.js';
 import { type EtcdReading, etcdLeader } from '../domain/node/etcd.js';
@@ -97,11 +98,15 @@ async function readMachine(cluster: Cluster, node: ClusterNode, scope: Preflight
   const [named, active] = await Promise.all([machine.get(Nodename, 'nodename'), machine.config('v1alpha1')]);
   if (!active) {
     const message = `${node.name} has not loaded its machine config.`;
-    throw new Trouble('transient', { reason: 'Unreachable', message, remedy: `talosctl -n ${node.address} dmesg` });
+    throw new Trouble('transient', { reason: 'Unreachable', message, commands: [kernelLogCommand(node.address)] });
   }
   if (named && named.nodename !== node.name) {
     const message = `The machine at ${node.address} calls itself ${named.nodename}, not ${node.name}.`;
-    const unread = { reason: 'NodeRenamed', message, remedy: `talosctl -n ${node.address} get nodename` };
+    const unread: Finding = {
+      reason: 'NodeRenamed',
+      message,
+      commands: [talosctl('See its name', node.address, 'get', 'nodename')],
+    };
     return { answersAs: named.nodename, unread };
   }
 

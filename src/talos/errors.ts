@@ -1,5 +1,8 @@
 import { status } from '@grpc/grpc-js';
+import { command } from '../api/command.js';
 import { type Finding, type Severity, Trouble } from '../api/finding.js';
+import { type Reason } from '../api/reasons.js';
+import { etcdStatusCommand, kernelLogCommand, reachCommand, serviceLogCommand } from '../domain/commands.js';
 import { NOTHING_WRITTEN } from '../domain/node/install-log.js';
 
 export interface Callee {
@@ -64,15 +67,20 @@ const CONFIG_VERDICT =
   /[\w.]+ is too (new|old) to be used with Talos [\w.-]+|is already set in v1alpha1 config|immediate mode|already in progress/;
 const MISSING_IMAGE = /not found|manifest unknown|unauthorized|access denied|\b40[13]\b/i;
 
+const SHOW_CONTEXT = command('See the context', 'talosctl', 'config', 'info');
+
 function judge(code: status, details: string, method: string, callee: Callee): [Severity, Finding] {
   const { name, address, description = 'the Talos API' } = callee;
   const who = name ?? description;
-  const talosctl = address ? `talosctl -n ${address}` : 'talosctl';
-  const about = (reason: string, message: string, remedy = `${talosctl} dmesg`) => ({ reason, message, remedy });
+  const about = (reason: Reason, message: string, look = kernelLogCommand(address)) => ({
+    reason,
+    message,
+    commands: [look],
+  });
   const isPull = method.endsWith('Pull') || details.includes('error validating installer image');
 
   if (/error validating etcd|upgrade mutex/.test(details)) {
-    return ['transient', about('EtcdUnhealthy', `${who} will not upgrade yet: ${details}`, `${talosctl} etcd status`)];
+    return ['transient', about('EtcdUnhealthy', `${who} will not upgrade yet: ${details}`, etcdStatusCommand(address))];
   }
   if (isPull && MISSING_IMAGE.test(details)) {
     return ['needs-person', about('ImageUnavailable', `${who} cannot pull an image: ${details}`)];
@@ -80,7 +88,7 @@ function judge(code: status, details: string, method: string, callee: Callee): [
   if (method.endsWith('Pull') && code === status.DEADLINE_EXCEEDED) {
     // Talos keeps retrying a registry that refuses it or cannot be reached, and says so only in its log.
     const message = `${who} did not finish pulling an image in the 20 minutes that Talos allows. Its log may say why.`;
-    return ['needs-person', about('PullStalled', message, `${talosctl} logs machined`)];
+    return ['needs-person', about('PullStalled', message, serviceLogCommand(address, 'machined'))];
   }
   if (NO_ANSWER.has(code)) {
     // The details name endpoints and timings that change from one look to the next, so only their gist is shown.
@@ -89,15 +97,15 @@ function judge(code: status, details: string, method: string, callee: Callee): [
       : /name resolution|ENOTFOUND/i.test(details)
         ? 'its name does not resolve'
         : 'it does not answer';
-    return ['transient', about('Unreachable', `Cannot reach ${who}: ${cause}.`, `${talosctl} version`)];
+    return ['transient', about('Unreachable', `Cannot reach ${who}: ${cause}.`, reachCommand(address))];
   }
   if (WRONG_ENDPOINT.test(details)) {
     const message = `Cannot reach ${who}: only control planes forward calls, and none answers as an endpoint.`;
-    return ['transient', about('Unreachable', message, 'talosctl config info')];
+    return ['transient', about('Unreachable', message, SHOW_CONTEXT)];
   }
   if (code === status.PERMISSION_DENIED) {
     const message = `${who} refused ${method} (${details}). Belay needs the os:admin role.`;
-    return ['needs-person', about('Forbidden', message, 'talosctl config info')];
+    return ['needs-person', about('Forbidden', message, SHOW_CONTEXT)];
   }
   const permanent = REFUSALS.has(code) && !details.includes('already in progress');
   return permanent

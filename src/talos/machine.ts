@@ -2,6 +2,7 @@ import { type DescMessage, fromBinary, type MessageInitShape, type MessageShape 
 import { status } from '@grpc/grpc-js';
 import { parseTarGzip } from 'nanotar';
 import { Trouble } from '../api/finding.js';
+import { talosctl } from '../domain/commands.js';
 import { ContainerDriver } from '../gen/common/common_pb.js';
 import { type Resource, State } from '../gen/cosi/state_pb.js';
 import { ApplyConfigurationRequest_Mode, MachineService } from '../gen/machine/machine_pb.js';
@@ -154,7 +155,7 @@ export class Machine {
         reason: 'UnexpectedResource',
         message: `${name ?? 'Talos'} returned a ${kind.type} in a form that Belay does not know.`,
         node: name,
-        remedy: `talosctl ${address ? `-n ${address} ` : ''}get ${kind.type} -o yaml`,
+        commands: [talosctl('See the resource', address, 'get', kind.type, '-o', 'yaml')],
       });
     }
   }

@@ -1,6 +1,7 @@
 import { parse } from 'yaml';
 import { Trouble } from '../api/finding.js';
 import type { Role } from '../api/plan.js';
+import { kernelLogCommand } from '../domain/commands.js';
 import { type MachineConfig, textOf, valueAt } from '../domain/machine-config/documents.js';
 import { configuredArgs, kernelArgsOf } from '../domain/node/kernel-args.js';
 import type { System } from '../domain/observation.js';
@@ -54,5 +55,5 @@ export async function fact<T>(machine: Machine, name: string, read: Promise<T | 
   });
   if (value !== undefined) return value;
   const message = `${lead} Talos answers, but does not say.`;
-  throw new Trouble('transient', { reason: 'FactUnreadable', message, node, remedy: `talosctl -n ${address} dmesg` });
+  throw new Trouble('transient', { reason: 'FactUnreadable', message, node, commands: [kernelLogCommand(address)] });
 }

@@ -35,12 +35,8 @@ export async function serveMonitoring(
     await once(server.listen(port, host), 'listening');
   } catch (error) {
     if (!address) return serveMonitoring({ host, port: 0 }, monitored);
-    const message = `Cannot serve metrics and probes: ${messageOf(error)}.`;
-    throw new Trouble('needs-person', {
-      reason: 'CannotListen',
-      message,
-      remedy: 'Choose another address with --listen.',
-    });
+    const message = `Cannot serve metrics and probes: ${messageOf(error)}. Choose another address with --listen.`;
+    throw new Trouble('needs-person', { reason: 'CannotListen', message });
   }
   return {
     url: `http://${isIPv6(host) ? `[${host}]` : host}:${portOf(server)}`,

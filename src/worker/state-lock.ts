@@ -29,8 +29,9 @@ export async function lockStateDirectory(directory: string): Promise<AsyncDispos
     if (await isListening({ path })) {
       throw new Trouble('needs-person', {
         reason: 'StateLocked',
-        message: `Another belay already runs the embedded Temporal in ${directory}.`,
-        remedy: 'Use that one, or give this one its own --state-dir and --embedded-port.',
+        message:
+          `Another belay already runs the embedded Temporal in ${directory}. ` +
+          'Use that one, or give this one its own --state-dir and --embedded-port.',
       });
     }
     await rm(path, { force: true });

@@ -51,8 +51,7 @@ export async function startTemporalServer(options: TemporalServerOptions): Promi
   if (await isListening({ host: LOOPBACK, port })) {
     throw new Trouble('needs-person', {
       reason: 'PortInUse',
-      message: `Temporal cannot start, because something else listens on ${address}.`,
-      remedy: 'Choose another port with --embedded-port.',
+      message: `Temporal cannot start, because something else listens on ${address}. Choose another port with --embedded-port.`,
     });
   }
   const uiPort = ui ? await freePort(port + 1000) : undefined;

@@ -1,4 +1,6 @@
 import { CancelledFailure, condition } from '@temporalio/workflow';
+import { command } from '../api/command.js';
+import { type Finding } from '../api/finding.js';
 import type { Progress, RunOutcome } from '../api/progress.js';
 import { failure } from './failure.js';
 import { closeHooks, closeNodeHooks } from './hooks.js';
@@ -56,16 +58,16 @@ export async function cleanUp(run: Run): Promise<void> {
   }
 }
 
-const UNSWEPT = {
+const UNSWEPT: Finding = {
   reason: 'LeftInCluster',
   message: 'Nodes may still be claimed and cordoned. The next run deals with them.',
-  remedy: 'kubectl get nodes',
+  commands: [command('See the nodes', 'kubectl', 'get', 'nodes')],
 };
 
-const STILL_LOCKED = {
+const STILL_LOCKED: Finding = {
   reason: 'LeftInCluster',
   message: 'The cluster may still be locked. The next run from this Temporal takes the lock over.',
-  remedy: 'kubectl -n kube-system delete lease belay',
+  commands: [command('Clear the lock', 'kubectl', '-n', 'kube-system', 'delete', 'lease', 'belay')],
 };
 
 /** The final progress. An aborted or failed run throws it, so that Temporal never shows one as Completed. */

@@ -1,5 +1,5 @@
 import { condition, sleep, workflowInfo } from '@temporalio/workflow';
-import { signalCommand } from '../api/cluster-upgrade.js';
+import { signalCommand } from '../api/command.js';
 import { done, type Outcome, type PollOptions, waiting } from '../api/outcome.js';
 import type { NodeRef } from '../api/plan.js';
 import { openHooks } from './hooks.js';
@@ -82,7 +82,7 @@ async function lookAtHealth({ state, request }: Run, soakMs: number, act: Act, c
   return waiting({
     reason: 'Soaking',
     message: `The health checks pass, and must keep passing until ${new Date(until).toISOString()}.`,
-    remedy: signalCommand(workflowInfo().workflowId, 'skip'),
+    commands: [signalCommand('End the soak', workflowInfo().workflowId, 'skip')],
   });
 }
 

@@ -1,12 +1,14 @@
 import { workflowInfo } from '@temporalio/workflow';
-import { signalCommand } from '../api/cluster-upgrade.js';
+import { signalCommand } from '../api/command.js';
+import { show } from '../api/finding.js';
+import { showPlan } from '../api/plan.js';
 import type { Progress, RunState, Wait } from '../api/progress.js';
 import type { Run } from './run.js';
 import type { OpenWait } from './state.js';
 
 export function progressOf(run: Run): Progress {
   const { state } = run;
-  const waitingOn = waitingOnOf(run);
+  const waitingOn = waitingOnOf(run).map(show);
   return {
     cluster: state.cluster,
     state: stateOf(run),
@@ -19,9 +21,9 @@ export function progressOf(run: Run): Progress {
     waitingOn,
     conditions: state.conditions,
     requests: state.requests.map(({ id, receivedAt, verdict, message }) => ({ id, receivedAt, verdict, message })),
-    warnings: [...state.planWarnings, ...state.warnings],
-    problems: state.problems,
-    plan: state.dryRunPlan,
+    warnings: [...state.planWarnings, ...state.warnings].map(show),
+    problems: state.problems.map(show),
+    plan: state.dryRunPlan && showPlan(state.dryRunPlan),
   };
 }
 
@@ -45,7 +47,7 @@ function waitsOf({ findings, since, blocked, node }: OpenWait): Wait[] {
     ...finding,
     node: finding.node ?? node,
     since: new Date(since).toISOString(),
-    remedy: finding.remedy ?? signalCommand(workflowId, 'retry', node ? { node } : undefined),
+    commands: finding.commands ?? [signalCommand('Try again', workflowId, 'retry', node ? { node } : undefined)],
     ...(blocked && { blocked }),
   }));
 }
@@ -64,7 +66,7 @@ function windowWait(run: Run): Wait[] {
       reason: 'OutsideWindow',
       message: `No maintenance window is open. ${opens}`,
       since: new Date(since).toISOString(),
-      remedy: signalCommand(workflowInfo().workflowId, 'run-now'),
+      commands: [signalCommand('Ignore the windows', workflowInfo().workflowId, 'run-now')],
     },
   ];
 }

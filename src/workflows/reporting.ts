@@ -1,8 +1,9 @@
 import { defineSearchAttributeKey } from '@temporalio/common';
 import { condition, setCurrentDetails, upsertMemo, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
 import { STATE_ATTRIBUTE } from '../api/cluster-upgrade.js';
+import { type Finding } from '../api/finding.js';
+import { type RunEvent } from '../api/notification.js';
 import type { Progress, RunMemo, RunOutcome } from '../api/progress.js';
-import type { RunEvent } from '../integrations/notification.js';
 import { conditionsOf } from './cluster/status/conditions.js';
 import { renderDetails } from './cluster/status/details.js';
 import { isOutsideWindow, progressOf, stateOf, waitingOnOf } from './progress.js';
@@ -80,7 +81,8 @@ export async function announceEnd(run: Run, outcome: RunOutcome): Promise<void> 
   const { state } = run;
   if (state.started || state.changed || state.announcedBlock || (outcome === 'failed' && !state.dryRunPlan)) {
     const left = state.warnings.filter(({ reason }) => reason === 'LeftInCluster');
-    const aborted = outcome === 'aborted' && run.abort ? [{ reason: 'Aborted', message: run.abort.reason }] : [];
+    const aborted: Finding[] =
+      outcome === 'aborted' && run.abort ? [{ reason: 'Aborted', message: run.abort.reason }] : [];
     announce(run, { event: 'finished', outcome, causes: [...aborted, ...state.problems, ...left] });
   }
   Object.assign(state, { started: false, announcedBlock: false });

@@ -3,10 +3,10 @@ import type { HookRun } from '../activities/safeguards/hook-job.js';
 import type { Standing } from '../api/claim.js';
 import { clusterOf, workflowIdOf } from '../api/cluster-upgrade.js';
 import type { Finding } from '../api/finding.js';
+import { type RunEvent } from '../api/notification.js';
 import type { NodeRef, Plan, PlanLimits, Stage, Target } from '../api/plan.js';
 import type { Condition, NodeProgress, RequestRecord, StageProgress } from '../api/progress.js';
 import type { GivenRequest, Hook, Request, RequestInput } from '../api/request.js';
-import type { RunEvent } from '../integrations/notification.js';
 import { failure } from './failure.js';
 
 /** All that a run carries over continue-as-new. It is stored data: add optional fields, and change none. */

@@ -12,6 +12,7 @@ import {
 import type { Activities } from '../activities/index.js';
 import { type Finding, NODE_REMOVED } from '../api/finding.js';
 import { digest, type Outcome, type PollOptions, waiting } from '../api/outcome.js';
+import { isReason } from '../api/reasons.js';
 import { Abandoned, catching, Fatal, Parked, Removed, Skipped, Stopped, unless } from './interruptions.js';
 import type { Run } from './run.js';
 import type { OpenWait, SkipRule } from './state.js';
@@ -195,7 +196,7 @@ class Wait {
     if (CancellationScope.current().consideredCancelled) throw new CancelledFailure('The wait was interrupted.');
     const { cause } = error;
     if (cause instanceof ApplicationFailure && cause.nonRetryable) {
-      throw new Fatal([{ reason: cause.type ?? 'Failed', message: cause.message }]);
+      throw new Fatal([{ reason: isReason(cause.type) ? cause.type : 'Failed', message: cause.message }]);
     }
     return waiting(workerError(this.patience.summary, error));
   }

@@ -41,7 +41,7 @@ it('changes nothing for a run that has lost the lock', async () => {
 });
 
 describe('the only API server', () => {
-  it('that never starts has a remedy that works with the API down, and is then left restored', async () => {
+  it('that never starts has a command that works with the API down, and is then left restored', async () => {
     const broken = {
       ...step('cp-1', 'kube-apiserver', BROKEN),
       previous: 'registry.k8s.io/kube-apiserver:v1.33.4',
@@ -50,7 +50,7 @@ describe('the only API server', () => {
     expect(await bench.act('applyComponent', broken)).toEqual(DONE);
     const { findings } = await untilUnmet(broken, 'the Kubernetes API does not answer');
 
-    const [, ...words] = findings[0].remedy.replaceAll("'", '').split(' ');
+    const [, ...words] = findings[0].commands[0].words;
     await bench.lab.talosctl('cp-1', ...words.slice(2));
     const sent = applies();
 

@@ -1,6 +1,6 @@
 import { beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { parseDocument } from 'yaml';
-import { diffManifests } from '../../src/activities/cluster/manifests.js';
+import { diffManifests } from '../../src/operations/manifests-diff.js';
 import { type HopBench, ONCE, startHopBench } from '../support/hop.js';
 import { eventually } from '../support/lab.js';
 

@@ -6,7 +6,12 @@ import { startReceiver } from '../support/receiver.js';
 
 const call = { cluster: 'admin@prod', run: 'first-run', holdMs: 0, quietMs: 0 };
 const target = { talos: 'v1.13.9', kubernetes: 'v1.34.3' };
-const cause = { reason: 'RolledBack', message: 'w-2 came back on v1.12.6.', remedy: 'talosctl -n 10.0.0.22 dmesg' };
+const cause = {
+  reason: 'RolledBack',
+  message: 'w-2 came back on v1.12.6.',
+  commands: [{ label: 'See why', words: ['talosctl', '-n', '10.0.0.22', 'dmesg'] }],
+};
+const REMEDY = 'talosctl -n 10.0.0.22 dmesg';
 const TITLE = 'The upgrade of admin@prod to Talos v1.13.9 and Kubernetes v1.34.3 is blocked';
 const LINK = 'http://temporal.example/namespaces/ops/workflows/cluster-upgrade-admin%40prod/this-run';
 
@@ -33,15 +38,15 @@ describe('notifications', () => {
       run: 'first-run',
       target,
       outcome: null,
-      causes: [cause],
+      causes: [{ ...cause, remedy: REMEDY }],
       title: TITLE,
       url: LINK,
       at: expect.stringMatching(/^\d{4}-.*Z$/),
     });
   });
 
-  it('give Slack the cause, the remedy and the link', async () => {
-    expect((await bodyFor('slack')).text).toBe(`${TITLE}\n${cause.message}\n  ${cause.remedy}\n${LINK}`);
+  it('give Slack the cause, the labelled command and the link', async () => {
+    expect((await bodyFor('slack')).text).toBe(`${TITLE}\n${cause.message}\n  See why: ${REMEDY}\n${LINK}`);
   });
 
   it("let no hook's log mention a Slack channel, or push the link past the limit", async () => {

@@ -82,7 +82,7 @@ describe('health checks', () => {
         message: 'The health check "Pools are whole" is false for ConfigMap default/a2. In all, 2 of 3 do not pass.',
       },
     ]);
-    expect(await lab.kubectl(...findings[0].remedy.split(' ').slice(1))).toContain('health: degraded');
+    expect(await lab.kubectl(...findings[0].commands[0].words.slice(1))).toContain('health: degraded');
   });
 
   it('give the shortest timeout among those that do not pass', async () => {

@@ -11,7 +11,7 @@ export const BOTH = { ...TALOS, ...KUBERNETES };
 export const PDB = waiting({
   reason: 'DisruptionBudget',
   message: 'db/pg allows 0 disruptions',
-  remedy: 'kubectl -n db describe pdb pg',
+  commands: [{ label: 'See the budget', words: ['kubectl', '-n', 'db', 'describe', 'pdb', 'pg'] }],
 });
 export const FORBIDDEN = blocked({ reason: 'Forbidden', message: 'The API server answered 403.' });
 export const DOWN = waiting({ reason: 'Rebooting', message: 'It is down for its reboot.' });

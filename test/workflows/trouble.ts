@@ -32,6 +32,7 @@ describe.concurrent('errors', () => {
       message: 'w-1 does not answer.',
       node: 'w-1',
       since: expect.any(String),
+      commands: [expect.objectContaining({ label: 'Try again' })],
       remedy: `temporal workflow signal -w cluster-upgrade-${cluster.name} --name retry --input '{"node":"w-1"}'`,
     });
     clear();

@@ -1,7 +1,9 @@
 import { CLAIM_ANNOTATION } from '../../api/claim.js';
 import type { Finding } from '../../api/finding.js';
 import { done, waiting } from '../../api/outcome.js';
+import { type Reason } from '../../api/reasons.js';
 import { freeSlots, type Unavailable } from '../../domain/budget.js';
+import { describeNodeCommand } from '../../domain/commands.js';
 import type { Cluster, Clusters } from '../../operations/clusters.js';
 import { defineActivity } from '../activity.js';
 
@@ -28,12 +30,12 @@ export function budgetActivities(clusters: Clusters) {
       if (free > 0) return done<Room>({ free, unavailable: [...down, ...cordoned] });
 
       const cause =
-        (reason: string, state: string) =>
+        (reason: Reason, state: string) =>
         (node: string): Finding => ({
           reason,
           message: `${node} is ${state}, which counts against maxUnavailable (${budget}).`,
           node,
-          remedy: `kubectl describe node ${node}`,
+          commands: [describeNodeCommand(node)],
         });
       const causes = [
         ...down.map(cause('WorkerDown', 'not Ready')),

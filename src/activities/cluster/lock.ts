@@ -1,8 +1,9 @@
 import { status } from '@grpc/grpc-js';
 import { Context } from '@temporalio/activity';
 import { isGrpcServiceError } from '@temporalio/client';
-import { Trouble } from '../../api/finding.js';
+import { type Finding, Trouble } from '../../api/finding.js';
 import { blockedUntilFixed, done, waiting } from '../../api/outcome.js';
+import { kubectl } from '../../domain/commands.js';
 import { CLEAR_LOCK_COMMAND, clearLock, type Holder, readLock, writeLock } from '../../kubernetes/lease.js';
 import { activeTupprUpgrades } from '../../kubernetes/tuppr.js';
 import type { Clusters } from '../../operations/clusters.js';
@@ -18,17 +19,19 @@ export function lockActivities(clusters: Clusters) {
         return blockedUntilFixed({
           reason: 'Locked',
           message: `The cluster is locked by ${lock.description}. If that run is gone for good, use belay unlock.`,
-          remedy: CLEAR_LOCK_COMMAND,
+          commands: [CLEAR_LOCK_COMMAND],
         });
       }
       const upgrades = await activeTupprUpgrades(kubernetes);
       if (upgrades.length > 0) {
         return waiting(
-          ...upgrades.map(({ object, phase }) => ({
-            reason: 'TupprActive',
-            message: `tuppr's ${object} is active (${phase}). Let it finish, or suspend it.`,
-            remedy: `kubectl get ${object}`,
-          })),
+          ...upgrades.map(
+            ({ object, phase }): Finding => ({
+              reason: 'TupprActive',
+              message: `tuppr's ${object} is active (${phase}). Let it finish, or suspend it.`,
+              commands: [kubectl('See the upgrade', 'get', object)],
+            }),
+          ),
         );
       }
       await requireCurrentAttempt();

@@ -1,34 +1,25 @@
 import { log } from '@temporalio/activity';
-import pMap from 'p-map';
-import { type Finding, Trouble } from '../../api/finding.js';
+import { type Finding } from '../../api/finding.js';
 import { blocked, done, type Outcome, waiting } from '../../api/outcome.js';
 import type { NodeRef } from '../../api/plan.js';
-import {
-  describeCommand,
-  describeDifferences,
-  isSubstantial,
-  type KubeObject,
-  nameOf,
-  type ObjectId,
-} from '../../domain/manifests/diff.js';
+import { type Reason } from '../../api/reasons.js';
+import { describeCommand, type KubeObject, nameOf, type ObjectId } from '../../domain/manifests/diff.js';
 import { isWorkload } from '../../domain/manifests/rollout.js';
-import type { Request } from '../../domain/request/request.js';
 import { type Change, deleteObject, ManifestWriter, type Placed } from '../../kubernetes/manifests.js';
 import { findLeftovers, objectionToPruning, updateInventory } from '../../kubernetes/manifests-inventory.js';
 import { checkRollout } from '../../kubernetes/manifests-rollout.js';
-import type { Cluster, Clusters } from '../../operations/clusters.js';
+import type { Clusters } from '../../operations/clusters.js';
+import { assess, capped, type ManifestOptions } from '../../operations/manifests-diff.js';
 import { chooseMode, readManifests } from '../../operations/manifests-source.js';
 import { type ActivityContext, defineActivity } from '../activity.js';
 import { requireLock } from './lock.js';
-
-type Options = NonNullable<Request['kubernetes']>['manifests'];
 
 export interface ManifestSync {
   /** The control planes. */
   nodes: NodeRef[];
   /** The hop's Kubernetes version. */
   version: string;
-  manifests: Options;
+  manifests: ManifestOptions;
 }
 
 interface Memory {
@@ -36,10 +27,6 @@ interface Memory {
   workloads: Placed[];
   warnings: Finding[];
 }
-
-const DRY_RUNS_AT_ONCE = 8;
-/** Keeps a payload small when a whole chart differs. */
-const MAX_FINDINGS = 20;
 
 const NO_INVENTORY: Finding = {
   reason: 'NotPruned',
@@ -64,25 +51,6 @@ export function manifestActivities(clusters: Clusters) {
       return findings.length > 0 ? waiting(...capped(findings)) : done(capped(memory.warnings ?? []));
     }),
   };
-}
-
-/** What a sync would do to the objects as they are now, as warnings for a plan. Changes nothing. */
-export async function diffManifests(cluster: Cluster, controlPlanes: NodeRef[], options: Options): Promise<Finding[]> {
-  try {
-    const writer = new ManifestWriter(cluster.kubernetes, await chooseMode(cluster), options.recreate);
-    const changes = await assess(writer, await readManifests(cluster, controlPlanes));
-    const ids = changes.map(({ id }) => id);
-    const leftovers = writer.mode === 'apply' ? await findLeftovers(cluster.kubernetes, ids) : [];
-    const pruned = leftovers.flatMap(({ object }) => {
-      if (!object) return [];
-      return objectionToPruning(object.id, object.live, options.prune) ?? differs(object.id, 'delete it');
-    });
-    return capped([...changes.flatMap((change) => forecast(change) ?? []), ...pruned]);
-  } catch (error) {
-    if (!(error instanceof Trouble)) throw error;
-    const message = `The bootstrap manifests could not be compared with the cluster. ${error.message}`;
-    return [{ ...error.finding, reason: 'ManifestsUnchecked', message }];
-  }
 }
 
 async function sync(
@@ -115,10 +83,6 @@ async function sync(
   return done(placed);
 }
 
-function assess(writer: ManifestWriter, objects: KubeObject[]): Promise<Change[]> {
-  return pMap(objects, (object) => writer.assess(object), { concurrency: DRY_RUNS_AT_ONCE });
-}
-
 async function write(
   context: ActivityContext<Memory>,
   writer: ManifestWriter,
@@ -128,10 +92,10 @@ async function write(
   await requireLock(context);
   await writer.write(change);
   if (change.kind === 'replace' || change.kind === 'recreate') {
-    const [reason, what] =
+    const [reason, what]: [Reason, string] =
       change.kind === 'replace' ? ['ManifestReplaced', 'replaced whole'] : ['ManifestRecreated', 'created anew'];
     const message = `${nameOf(change.id)} was ${what}, since its update was rejected: ${change.cause}.`;
-    warn(context, { reason, message, remedy: describeCommand(change.id) });
+    warn(context, { reason, message, commands: [describeCommand(change.id)] });
   }
   return change;
 }
@@ -163,37 +127,4 @@ function warn({ memory }: ActivityContext<Memory>, warning: Finding): void {
   if (memory.warnings.some(({ message }) => message === warning.message)) return;
   memory.warnings.push(warning);
   log.warn(warning.message, { reason: warning.reason });
-}
-
-function forecast(change: Change): Finding | undefined {
-  switch (change.kind) {
-    case 'none':
-      return undefined;
-    case 'create':
-      return differs(change.id, 'create it');
-    case 'update': {
-      const found = change.differences.filter(isSubstantial);
-      return found.length > 0 ? differs(change.id, `change ${describeDifferences(found)}`) : undefined;
-    }
-    case 'replace':
-      return differs(change.id, `replace it, and change ${describeDifferences(change.differences)}`);
-    case 'recreate':
-      return differs(change.id, `delete it and create it anew (${change.cause})`);
-    default:
-      return change.finding;
-  }
-}
-
-function differs(id: ObjectId, effect: string): Finding {
-  return {
-    reason: 'ManifestDiffers',
-    message: `${nameOf(id)} differs from Talos' manifests. The sync (kubernetes.manifests.sync) will ${effect}.`,
-    remedy: describeCommand(id),
-  };
-}
-
-function capped(findings: Finding[]): Finding[] {
-  const [last, ...rest] = findings.slice(MAX_FINDINGS - 1);
-  if (!last || rest.length === 0) return findings;
-  return [...findings.slice(0, MAX_FINDINGS - 1), { ...last, message: `${last.message} (And ${rest.length} more.)` }];
 }

@@ -14,6 +14,7 @@ import {
   type Target,
 } from '../../api/plan.js';
 import type { NodeProgress, StageProgress } from '../../api/progress.js';
+import { type Reason } from '../../api/reasons.js';
 import {
   type GivenRequest,
   isMapping,
@@ -103,7 +104,7 @@ export function summarisePlan({ plan, claims }: Planned, { request, limits, scop
 }
 
 function amend(cluster: string, given: GivenRequest | undefined, patch: unknown): Amendment | { problems: Finding[] } {
-  const refuse = (reason: string, message: string) => ({ problems: [{ reason, message }] });
+  const refuse = (reason: Reason, message: string) => ({ problems: [{ reason, message }] });
   const parsed = parseRequest(mergeRequest(given, patch));
   if (!parsed.ok) return { problems: parsed.problems };
 

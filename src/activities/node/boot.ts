@@ -2,6 +2,15 @@ import type { Claim } from '../../api/claim.js';
 import { type Finding, sentence, Trouble } from '../../api/finding.js';
 import { blockedUntilFixed, done, type Outcome, waiting } from '../../api/outcome.js';
 import type { NodeRef } from '../../api/plan.js';
+import { type Reason } from '../../api/reasons.js';
+import {
+  containersCommand,
+  describeNodeCommand,
+  extensionsCommand,
+  kernelLogCommand,
+  serviceLogCommand,
+  talosctl,
+} from '../../domain/commands.js';
 import { type Boot, judgeBoot, regressionsOf } from '../../domain/node/boot.js';
 import { memberFault } from '../../domain/node/etcd.js';
 import { isIdle, staticPodFault } from '../../domain/node/readiness.js';
@@ -106,7 +115,7 @@ export function bootActivities(clusters: Clusters) {
             'WrongSchematic',
             `${cameBack}, and may lack extensions. Install the right image`,
           );
-          return blockedUntilFixed({ ...finding, remedy: `talosctl -n ${node.address} get extensions` });
+          return blockedUntilFixed({ ...finding, commands: [extensionsCommand(node.address)] });
         }
         if (claim.installed === 'unknown') {
           await amendClaim(context, node.name, claim, { sent: undefined, installed: undefined });
@@ -114,7 +123,7 @@ export function bootActivities(clusters: Clusters) {
         }
         const isRetagged = boot.version !== claim.version && releaseOf(boot.version) === releaseOf(claim.version);
         const cause = `Talos rolled it back${isRetagged ? ", or the image's tag is not the version that it reports" : ''}`;
-        const failed = { reason: 'RolledBack', message: `${node.name} ${cameBack}: ${cause}.` };
+        const failed = { reason: 'RolledBack', message: `${node.name} ${cameBack}: ${cause}.` } as const;
         await amendClaim(context, node.name, claim, { failed, cordoned: false });
         return done('failed');
       },
@@ -136,7 +145,10 @@ async function regressionOf(cluster: Cluster, node: ClusterNode, { before }: Cla
   const lost = before ? regressionsOf(before, (await readBooted(cluster.machine(node))).system) : [];
   if (lost.length === 0) return undefined;
   const state = `came back ${lost.join(', and ')}. Install an image that restores that, or skip the node`;
-  return { ...about(node, 'Regressed', state), remedy: `talosctl -n ${node.address} read /proc/cmdline` };
+  return {
+    ...about(node, 'Regressed', state),
+    commands: [talosctl('See the kernel arguments', node.address, 'read', '/proc/cmdline')],
+  };
 }
 
 async function unmetInCluster(
@@ -148,21 +160,21 @@ async function unmetInCluster(
   // A Node stays Ready through a quick reboot, so only a status from this boot counts.
   if (!node.ready || node.bootId !== boot.id) {
     const finding = about(node, 'NotReady', 'is up, but its kubelet has not reported Ready since the boot');
-    return { ...finding, remedy: `kubectl describe node ${node.name}` };
+    return { ...finding, commands: [describeNodeCommand(node.name)] };
   }
   const self = { ...node, role: await cluster.roles.ask(node) };
   if (self.role === 'worker') return undefined;
   const fault = memberFault((await readEtcdMember(cluster, self)).view);
   if (fault) {
     const finding = about(node, 'EtcdUnhealthy', `is Ready, but its etcd member ${fault}`);
-    return { ...finding, remedy: `talosctl -n ${node.address} logs etcd` };
+    return { ...finding, commands: [serviceLogCommand(node.address, 'etcd')] };
   }
   if (faults?.includes(staticPodFault('kube-apiserver', node.name))) return undefined;
   // Talos calls itself ready before it has heard of its static pods, and the kubelet may use another API server.
   const unmet = await unmetByStaticPod(cluster, self, 'kube-apiserver');
   if (!unmet) return undefined;
   const finding = about(node, 'NotReady', `is Ready, but its API server is not: ${unmet.cause}`);
-  return { ...finding, remedy: `talosctl -n ${node.address} containers --kubernetes` };
+  return { ...finding, commands: [containersCommand(node.address)] };
 }
 
 /** A node may come back at another address, or be deleted while it is down. */
@@ -176,6 +188,6 @@ async function currentAddress(cluster: Cluster, { name, address }: NodeRef): Pro
   }
 }
 
-function about({ name, address }: Pick<NodeRef, 'name' | 'address'>, reason: string, state: string): Finding {
-  return { reason, message: sentence(`${name} ${state}`), node: name, remedy: `talosctl -n ${address} dmesg` };
+function about({ name, address }: Pick<NodeRef, 'name' | 'address'>, reason: Reason, state: string): Finding {
+  return { reason, message: sentence(`${name} ${state}`), node: name, commands: [kernelLogCommand(address)] };
 }

@@ -1,7 +1,9 @@
 import { CLAIM_ANNOTATION, type Claim, dropClaimCommand, isCommitted, standingOf } from '../../api/claim.js';
+import { type Command } from '../../api/command.js';
 import type { Finding } from '../../api/finding.js';
 import { blocked, done } from '../../api/outcome.js';
 import type { NodeRef } from '../../api/plan.js';
+import { kernelLogCommand, kubectl, machineStatusCommand, serviceLogCommand } from '../../domain/commands.js';
 import { faultsOf } from '../../domain/node/readiness.js';
 import { isConflict } from '../../kubernetes/errors.js';
 import { recordEvent } from '../../kubernetes/events.js';
@@ -54,7 +56,8 @@ export function claimActivities(clusters: Clusters) {
       const failed = claimOf(node)?.failed;
       if (!failed) return done();
       if (context.call.retried !== failed.reason) {
-        return blocked({ ...failed, node: name, remedy: `talosctl -n ${node.address} dmesg` });
+        const installerLog = failed.reason === 'InstallFailed' ? [serviceLogCommand(node.address, 'machined')] : [];
+        return blocked({ ...failed, node: name, commands: [kernelLogCommand(node.address), ...installerLog] });
       }
       await release(context, node, 'UpgradeRetried', 'An operator asked Belay to try again.');
       return done();
@@ -80,7 +83,7 @@ async function stillNotReady(machine: Machine, { name, address }: NodeRef): Prom
   const message =
     `${name} is upgraded, and Talos is no more ready than it was before: ${faults.join('; ')}. ` +
     'Until it is, Talos may still go back to the old version.';
-  return { reason: 'StillNotReady', message, node: name, remedy: `talosctl -n ${address} get machinestatus -o yaml` };
+  return { reason: 'StillNotReady', message, node: name, commands: [machineStatusCommand(address)] };
 }
 
 async function release(context: Context, node: ClusterNode, reason: string, message: string): Promise<void> {
@@ -118,6 +121,12 @@ function leftover({ name }: ClusterNode, claim: Claim): Finding {
     reason: 'LeftInCluster',
     message: `${name} ${state}.${claim.cordoned ? ' It is still cordoned.' : ''}`,
     node: name,
-    remedy: dropClaimCommand(name) + (claim.cordoned ? ` && kubectl uncordon ${name}` : ''),
+    commands: [claim.cordoned ? dropClaimAndCordonCommand(name) : dropClaimCommand(name)],
   };
+}
+
+/** One command, since a `remedy` holds only one, and must not leave the cordon behind. */
+function dropClaimAndCordonCommand(node: string): Command {
+  const patch = { metadata: { annotations: { [CLAIM_ANNOTATION]: null } }, spec: { unschedulable: null } };
+  return kubectl('Remove the claim and the cordon', 'patch', 'node', node, '-p', JSON.stringify(patch));
 }

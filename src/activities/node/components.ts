@@ -1,6 +1,8 @@
+import { type Command } from '../../api/command.js';
 import { type Finding, sentence, Trouble } from '../../api/finding.js';
 import { blockedUntilFixed, done, waiting } from '../../api/outcome.js';
 import type { Component, NodeRef, StaticPod } from '../../api/plan.js';
+import { containersCommand, kubectl, serviceLogCommand } from '../../domain/commands.js';
 import { versionOfImage } from '../../domain/installer/image-reference.js';
 import { MachineConfig } from '../../domain/machine-config/documents.js';
 import { readImages } from '../../domain/machine-config/images.js';
@@ -20,7 +22,7 @@ export interface ComponentStep {
   image: string;
   /** A scheduler's image to set in the same edit as an API server's. */
   scheduler?: string;
-  /** The image that an API server ran before. The remedy for one that fails restores it. */
+  /** The image that an API server ran before. One that fails is offered a command that restores it. */
   previous?: string;
   /**
    * `applyComponent` has set the image. If it is no longer set, an operator has put the old one back, and it is set
@@ -31,7 +33,7 @@ export interface ComponentStep {
 
 interface Memory {
   configured: boolean;
-  remedy: string;
+  commands: Command[];
 }
 
 const REVERTED = 'ConfigReverted';
@@ -56,12 +58,12 @@ export function componentActivities(clusters: Clusters) {
         }
         const unmet = await unmetBy(cluster, step);
         if (unmet === undefined) return done();
-        memory.remedy ??= await remedyFor(cluster, step);
+        memory.commands ??= await commandsFor(cluster, step);
         // A healthy start logs errors too, so they are shown only once it is overdue.
         if (call.late && unmet.component !== 'kubelet' && unmet.isCrashLoop === undefined) {
           unmet.cause += await complaintsOf(cluster.machine(step.node), unmet.component);
         }
-        const finding = notReady(step, unmet, memory.remedy);
+        const finding = notReady(step, unmet, memory.commands);
         return unmet.isCrashLoop ? blockedUntilFixed(finding) : waiting(finding);
       }),
     ),
@@ -88,7 +90,7 @@ async function requireStillSet(cluster: Cluster, { node, component, image }: Com
       `Someone set ${component} on ${node.name} to ${configured ?? 'its default image'} after Belay set it to ` +
       `${image}. Signal retry to set it again, or abort.`,
     node: node.name,
-    remedy: inspectCommand(node, component),
+    commands: [inspectCommand(node, component)],
   });
 }
 
@@ -128,27 +130,28 @@ async function unmetByKubelet(cluster: Cluster, node: NodeRef, image: string): P
   return service.healthy ? undefined : 'its service is not healthy';
 }
 
-async function remedyFor(cluster: Cluster, { node, component, previous }: ComponentStep): Promise<string> {
-  if (component !== 'kube-apiserver' || previous === undefined) return inspectCommand(node, component);
+async function commandsFor(cluster: Cluster, { node, component, previous }: ComponentStep): Promise<Command[]> {
+  const inspect = inspectCommand(node, component);
+  if (component !== 'kube-apiserver' || previous === undefined) return [inspect];
   const { text } = await activeConfig(cluster.machine(node));
-  return patchCommand(node, text, { [component]: previous });
+  return [patchCommand('Go back to the old image', node, text, { [component]: previous }), inspect];
 }
 
-function inspectCommand(node: NodeRef, component: Component): string {
+function inspectCommand(node: NodeRef, component: Component): Command {
   // With the only API server down, kubectl cannot say anything.
-  if (component === 'kube-apiserver') return `talosctl -n ${node.address} containers --kubernetes`;
-  if (component === 'kubelet') return `talosctl -n ${node.address} logs kubelet`;
-  if (component === 'kube-proxy') return 'kubectl -n kube-system logs daemonset/kube-proxy';
-  return `kubectl -n kube-system logs ${component}-${node.name}`;
+  if (component === 'kube-apiserver') return containersCommand(node.address);
+  if (component === 'kubelet') return serviceLogCommand(node.address, 'kubelet');
+  const pod = component === 'kube-proxy' ? 'daemonset/kube-proxy' : `${component}-${node.name}`;
+  return kubectl('Read its log', '-n', 'kube-system', 'logs', pod);
 }
 
-function notReady({ node, component, image }: ComponentStep, laggard: Laggard, remedy: string): Finding {
+function notReady({ node, component, image }: ComponentStep, laggard: Laggard, commands: Command[]): Finding {
   const isOwn = laggard.component === component;
   const state = isOwn ? `is not ready with ${image}` : `restarts with ${component}, and is not ready`;
   return {
     reason: 'ComponentNotReady',
     message: sentence(`${laggard.component} on ${node.name} ${state}: ${laggard.cause}`),
     node: node.name,
-    remedy: isOwn ? remedy : inspectCommand(node, laggard.component),
+    commands: isOwn ? commands : [inspectCommand(node, laggard.component)],
   };
 }

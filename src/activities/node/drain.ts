@@ -3,6 +3,7 @@ import type { Claim, Purpose } from '../../api/claim.js';
 import { type Finding, Trouble } from '../../api/finding.js';
 import { done, waiting } from '../../api/outcome.js';
 import type { NodeRef } from '../../api/plan.js';
+import { describeBudgetCommand, kubectl } from '../../domain/commands.js';
 import { mustLeave } from '../../domain/node/drain.js';
 import { standingFaults } from '../../domain/node/readiness.js';
 import type { Request } from '../../domain/request/request.js';
@@ -55,7 +56,7 @@ export function drainActivities(clusters: Clusters) {
         reason: 'VolumeAttached',
         message: `${name} still has ${some(volumes)} attached.`,
         node: name,
-        remedy: 'kubectl get volumeattachments',
+        commands: [kubectl('See the volumes', 'get', 'volumeattachments')],
       });
     }),
   };
@@ -121,7 +122,7 @@ export async function clearNode(
     reason: 'PodsStopping',
     message: `Waiting for ${some(leaving.map((pod) => `${pod.namespace}/${pod.name}`))} to stop.`,
     node: node.name,
-    remedy: `kubectl get pods -A --field-selector spec.nodeName=${node.name}`,
+    commands: [kubectl('See the pods', 'get', 'pods', '-A', '--field-selector', `spec.nodeName=${node.name}`)],
   };
   const causes = budgets.size > 0 ? [...budgets.values()] : leaving.length > 0 ? [stopping] : [];
   return { causes, staying: pods.filter((pod) => !leaving.includes(pod)) };
@@ -137,7 +138,7 @@ async function remove({ cluster, call, signal }: Context, node: string, pod: Pod
       reason: 'OverlappingBudgets',
       message: `${namespace}/${pod.name} matches more than one PodDisruptionBudget, so it can never be evicted.`,
       node,
-      remedy: `kubectl -n ${namespace} get pdb -o wide`,
+      commands: [kubectl('See the budgets', '-n', namespace, 'get', 'pdb', '-o', 'wide')],
     });
   });
   if (eviction.kind === 'accepted') return undefined;
@@ -151,7 +152,11 @@ async function remove({ cluster, call, signal }: Context, node: string, pod: Pod
     reason: budget ? 'DisruptionBudget' : 'EvictionRefused',
     message: budget ? `${namespace}/${budget} allows 0 disruptions` : `${namespace}/${pod.name}: ${eviction.detail}`,
     node,
-    remedy: `kubectl -n ${namespace} describe ${budget ? `pdb ${budget}` : `pod ${pod.name}`}`,
+    commands: [
+      budget
+        ? describeBudgetCommand(namespace, budget)
+        : kubectl('See the pod', '-n', namespace, 'describe', 'pod', pod.name),
+    ],
   } satisfies Finding;
 }
 

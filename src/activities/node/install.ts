@@ -1,6 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Claim } from '../../api/claim.js';
 import { blocked, done, type Outcome, waiting } from '../../api/outcome.js';
+import { type Reason } from '../../api/reasons.js';
+import { kernelLogCommand, serviceLogCommand } from '../../domain/commands.js';
 import { endOfLog, type InstallVerdict, judgeInstallLog, tailOfInstaller } from '../../domain/node/install-log.js';
 import { isIdle, standingFaults } from '../../domain/node/readiness.js';
 import { chooseUpgradeCall } from '../../domain/node/upgrade-call.js';
@@ -97,7 +99,7 @@ class Attempt {
       case 'installed':
         return this.#installed(claim, 'yes');
       case 'failed':
-        return this.#failed(claim, `Its output is in: talosctl -n ${node.address} logs machined`);
+        return this.#failed(claim, 'Its output is in the log of machined.');
       case 'unknown':
         if (context.call.retried === 'InstallOutcomeUnknown') return this.#installed(claim, 'unknown');
         return blocked({
@@ -106,7 +108,7 @@ class Attempt {
             `Belay cannot tell whether ${claim.version} was installed on ${node.name}, and a second install would ` +
             'destroy its fallback. On retry it reboots the node, and installs only if the old version comes up.',
           node: node.name,
-          remedy: `talosctl -n ${node.address} logs machined`,
+          commands: [serviceLogCommand(node.address, 'machined')],
         });
     }
   }
@@ -197,8 +199,8 @@ class Attempt {
     return done('failed');
   }
 
-  #waiting(reason: string, state: string): Outcome<never> {
+  #waiting(reason: Reason, state: string): Outcome<never> {
     const { name, address } = this.node;
-    return waiting({ reason, message: `${name} ${state}.`, node: name, remedy: `talosctl -n ${address} dmesg` });
+    return waiting({ reason, message: `${name} ${state}.`, node: name, commands: [kernelLogCommand(address)] });
   }
 }

@@ -1,7 +1,9 @@
 import { stripVTControlCharacters } from 'node:util';
 import { Context } from '@temporalio/activity';
+import { type Command } from '../../api/command.js';
 import type { Finding } from '../../api/finding.js';
 import { blocked, done, waiting } from '../../api/outcome.js';
+import { kubectl } from '../../domain/commands.js';
 import type { Kubernetes } from '../../kubernetes/client.js';
 import { annotateJob, createJob, type Job, listJobs, logTail, newestPodOf } from '../../kubernetes/jobs.js';
 import type { Clusters } from '../../operations/clusters.js';
@@ -63,7 +65,7 @@ async function progressOf(kubernetes: Kubernetes, job: Job, input: HookRun): Pro
     reason: 'HookRunning',
     message: `${title(input)} ${state}.`,
     node: input.node,
-    remedy: `kubectl -n ${job.namespace} describe job ${job.name}`,
+    commands: [describeJobCommand(job)],
   };
 }
 
@@ -78,8 +80,12 @@ async function failureOf(kubernetes: Kubernetes, job: Job, input: HookRun): Prom
     reason: FAILED,
     message: `${title(input)} ${cause}.${tail && ` Its log ends:\n${tail}`}`,
     node: input.node,
-    remedy: `kubectl -n ${job.namespace} ${pod ? `logs ${pod.name}` : `describe job ${job.name}`}`,
+    commands: [pod ? kubectl('Read its log', '-n', job.namespace, 'logs', pod.name) : describeJobCommand(job)],
   };
+}
+
+function describeJobCommand({ namespace, name }: Job): Command {
+  return kubectl('See the Job', '-n', namespace, 'describe', 'job', name);
 }
 
 function title({ phase, hook, node }: HookRun): string {

@@ -1,38 +1,8 @@
-import { createHash } from 'node:crypto';
-import { z } from 'zod';
 import type { Finding } from '../../api/finding.js';
 import type { PollOptions } from '../../api/outcome.js';
-import type { Silence } from '../../domain/request/request.js';
-import { quote } from '../../domain/request/spelling.js';
-import { type Answer, HttpFailure, type JsonCall, sendJson } from '../../integrations/http.js';
+import { leaseSilences, type SilenceLease } from '../../integrations/alertmanager.js';
 import type { ActivitySettings } from '../../operations/settings.js';
 import { heartbeating } from '../activity.js';
-
-export interface SilenceLease {
-  silences: Silence[];
-  /** The silences end this long from now, whether that extends them or cuts them short. */
-  leaseMs: number;
-  /** For the tail of a run: leave silences that have lapsed as they are. */
-  onlyIfActive?: boolean;
-}
-
-const CREATOR = 'belay';
-const DEADLINE_MS = 8_000;
-/** Ends the comment of a silence that runs to its `maxDuration`, so that it is not created again once it expires. */
-const LAST_LEASE = ' It has reached its maxDuration.';
-
-const storedSchema = z.array(
-  z.object({
-    id: z.string(),
-    createdBy: z.string().default(''),
-    comment: z.string().default(''),
-    startsAt: z.string(),
-    status: z.object({ state: z.string() }),
-  }),
-);
-
-type Stored = z.infer<typeof storedSchema>[number];
-type Send = (method: JsonCall['method'], path: string, body?: unknown) => Promise<Answer>;
 
 export function silenceActivities({ alertmanager }: ActivitySettings) {
   return {
@@ -44,79 +14,7 @@ export function silenceActivities({ alertmanager }: ActivitySettings) {
           const message = 'The request has silences, but the worker has no Alertmanager address. No alert is silenced.';
           return [{ reason: 'SilencesNotConfigured', message }];
         }
-        const { url, headers } = alertmanager;
-        const api = `${url.replace(/(\/api\/v2)?\/*$/, '')}/api/v2`;
-        const signal = AbortSignal.timeout(DEADLINE_MS);
-        const send: Send = (method, path, body) => sendJson({ method, url: api + path, headers, body, signal });
-        return holdAll(send, call, lease).catch((error: unknown) => [failure('Alerts are not silenced', error)]);
+        return leaseSilences(alertmanager, call, lease);
       }),
   };
-}
-
-async function holdAll(send: Send, call: PollOptions, lease: SilenceLease): Promise<Finding[]> {
-  const stored = storedSchema.parse(JSON.parse((await send('GET', '/silences')).body));
-  const byComment = new Map(lease.silences.map((silence) => [commentOn(call, silence), silence]));
-  const warnings = [...byComment].map(async ([comment, silence]) => {
-    const ours = stored.filter((each) => each.createdBy === CREATOR && each.comment.startsWith(comment));
-    return hold(send, { silence, comment, ours }, lease).catch((error: unknown) => [
-      failure(`The silence ${describe(silence)} is not held`, error),
-    ]);
-  });
-  return (await Promise.all(warnings)).flat();
-}
-
-async function hold(
-  send: Send,
-  { silence, comment, ours }: { silence: Silence; comment: string; ours: Stored[] },
-  { leaseMs, onlyIfActive }: SilenceLease,
-): Promise<Finding[]> {
-  const active = ours.find(({ status }) => status.state !== 'expired');
-  if (!active && onlyIfActive) return [];
-  if (!active && ours.some((each) => each.comment.endsWith(LAST_LEASE))) {
-    const message = `The silence ${describe(silence)} has reached its maxDuration, so its alerts fire again.`;
-    return [{ reason: 'SilenceExpired', message }];
-  }
-
-  const now = Date.now();
-  const limit = (active ? Date.parse(active.startsAt) : now) + silence.maxDuration;
-  const endsAt = Math.min(now + leaseMs, limit);
-  if (endsAt <= now) {
-    if (active) await send('DELETE', `/silence/${active.id}`);
-    return [];
-  }
-  await send('POST', '/silences', {
-    id: active?.id,
-    createdBy: CREATOR,
-    comment: endsAt === limit ? comment + LAST_LEASE : comment,
-    // Alertmanager replaces a silence whose start changes. It moves a new one's start up to its own clock's now.
-    startsAt: active?.startsAt ?? new Date(now - 60_000).toISOString(),
-    endsAt: new Date(endsAt).toISOString(),
-    matchers: silence.matchers.map(({ name, value, matchType }) => ({
-      name,
-      value,
-      isRegex: matchType.endsWith('~'),
-      isEqual: matchType.startsWith('='),
-    })),
-  });
-  return [];
-}
-
-function commentOn({ cluster, run }: PollOptions, { matchers }: Silence): string {
-  const id = createHash('sha256').update(JSON.stringify(matchers)).digest('hex').slice(0, 8);
-  return `Belay is upgrading ${cluster} (run ${run}, silence ${id}).`;
-}
-
-function describe({ matchers }: Silence): string {
-  return quote(matchers.map(({ name, matchType, value }) => name + matchType + value).join(', '));
-}
-
-function failure(effect: string, error: unknown): Finding {
-  const cause = error instanceof HttpFailure ? error.message + refusalIn(error) : 'did not answer as its v2 API does';
-  return { reason: 'SilenceFailed', message: `${effect}: Alertmanager ${cause}.` };
-}
-
-/** Alertmanager gives its reason for a 400 as a JSON string. Any other body may be a proxy's, and quote the address. */
-function refusalIn({ answer }: HttpFailure): string {
-  const reason = answer?.status === 400 ? /^"(.*)"\s*$/.exec(answer.body)?.[1] : undefined;
-  return reason ? ` (${reason.slice(0, 200)})` : '';
 }

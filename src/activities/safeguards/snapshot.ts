@@ -2,6 +2,7 @@ import { log } from '@temporalio/activity';
 import { messageOf, Trouble } from '../../api/finding.js';
 import { done, type Outcome } from '../../api/outcome.js';
 import type { NodeRef } from '../../api/plan.js';
+import { etcdStatusCommand } from '../../domain/commands.js';
 import { SnapshotCorrupt, SnapshotStore } from '../../integrations/snapshot-store.js';
 import type { Clusters } from '../../operations/clusters.js';
 import type { ActivitySettings } from '../../operations/settings.js';
@@ -36,8 +37,8 @@ export function snapshotActivities(
 function troubleWith(error: unknown, { name, address }: NodeRef, store: SnapshotStore): Trouble {
   if (error instanceof SnapshotCorrupt) {
     const message = `The etcd snapshot from ${name} did not match its checksum, and was thrown away.`;
-    const remedy = `talosctl -n ${address} etcd status`;
-    return new Trouble('transient', { reason: 'SnapshotCorrupt', message, remedy });
+    const commands = [etcdStatusCommand(address)];
+    return new Trouble('transient', { reason: 'SnapshotCorrupt', message, commands });
   }
   const message = `Cannot keep an etcd snapshot in ${store.directory} on the worker: ${messageOf(error)}.`;
   return new Trouble('needs-person', { reason: 'SnapshotFailed', message });

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { shellWord } from '../../api/finding.js';
+import { command, labelledLines } from '../../api/command.js';
 import { describeTarget } from '../../api/plan.js';
 import { type Lab, type Report, startLab } from '../../lab/index.js';
 import { findProgram } from '../../programs/index.js';
@@ -79,10 +79,13 @@ export function faultsIn({ nodes, violations }: Pick<Report, 'nodes' | 'violatio
 }
 
 async function keepUp(lab: Lab, { address, webUi, signal }: EmbeddedHost): Promise<void> {
-  console.error(`
-The lab, the worker and the Web UI (${webUi}) stay up until Ctrl-C. In another terminal:
-  export TEMPORAL_ADDRESS=${address} TALOSCONFIG=${shellWord(lab.talosconfig)} KUBECONFIG=${shellWord(lab.kubeconfig)}
-  belay status lab
-  belay lab report --dir ${shellWord(lab.dir)}`);
+  const variables = [`TEMPORAL_ADDRESS=${address}`, `TALOSCONFIG=${lab.talosconfig}`, `KUBECONFIG=${lab.kubeconfig}`];
+  const commands = [
+    command('Use the lab', 'export', ...variables),
+    command('See the run', 'belay', 'status', 'lab'),
+    command('See the report', 'belay', 'lab', 'report', '--dir', lab.dir),
+  ];
+  const lead = `\nThe lab, the worker and the Web UI (${webUi}) stay up until Ctrl-C. In another terminal:`;
+  console.error([lead, ...labelledLines(commands)].join('\n  '));
   if (!signal.aborted) await once(signal, 'abort');
 }

@@ -1,3 +1,4 @@
+import { command } from '../../api/command.js';
 import type { FleetHandle, FleetSignal, FleetStatus } from '../../client/index.js';
 import { readFleetFile } from '../../input/fleet-file.js';
 import { ExitCode, exitCodeOfRefusal } from '../exit.js';
@@ -17,7 +18,7 @@ export type FleetSignalOptions = { reason?: string } & OutputOptions & TemporalO
 export async function upgradeFleet(options: FleetUpgradeOptions): Promise<number> {
   const { input } = await readFleetFile(options.file);
   return withHost(options, {
-    goesOn: `The fleet goes on: belay fleet status ${input.name} --watch`,
+    goesOn: command('The fleet goes on', 'belay', 'fleet', 'status', input.name, '--watch'),
     async submit({ client, webUi, signal }) {
       const fleet = await client.startFleet(input);
       if (webUi) console.error(`Web UI: ${linkTo(webUi, client, fleet)}`);

@@ -1,6 +1,13 @@
 import pMap from 'p-map';
 import { type Finding, Trouble } from '../../api/finding.js';
-import { about, aliasProblems, type Fleet, type FleetPlan, type Member } from '../../api/fleet-upgrade.js';
+import {
+  about,
+  aliasProblems,
+  type Fleet,
+  type FleetPlan,
+  type Member,
+  showFleetPlan,
+} from '../../api/fleet-upgrade.js';
 import type { Plan } from '../../api/plan.js';
 import { parseRequest } from '../../domain/request/request.js';
 import { readFleetFile } from '../../input/fleet-file.js';
@@ -21,10 +28,10 @@ export interface FleetPlanOptions extends ClusterOptions {
 
 const READERS = 8;
 
-export async function showFleetPlan(options: FleetPlanOptions): Promise<number> {
+export async function printFleetPlan(options: FleetPlanOptions): Promise<number> {
   const { fleet } = await readFleetFile(options.file);
   const plan = await planFleet(fleet, activitySettingsOf(parseSettings(options)));
-  if (options.output === 'json') printJson(plan);
+  if (options.output === 'json') printJson(showFleetPlan(plan));
   else if (options.output === 'markdown') console.log(renderFleetPlanMarkdown(plan));
   else console.log(renderFleetPlan(plan, colorsFor(process.stdout)));
   return plan.problems.length > 0 ? exitCodeOfRefusal(plan.problems) : ExitCode.done;

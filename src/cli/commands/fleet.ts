@@ -30,8 +30,8 @@ function registerPlan(fleet: Command): void {
     .addOption(output.choices(['text', 'json', 'markdown']).default('text'));
   addExamples(addClusterOptions(command), 'belay fleet plan -f fleet.yaml -o markdown');
   command.action(async (options: FleetPlanOptions) => {
-    const { showFleetPlan } = await import('./fleet-plan-action.js');
-    process.exitCode = await showFleetPlan(options);
+    const { printFleetPlan } = await import('./fleet-plan-action.js');
+    process.exitCode = await printFleetPlan(options);
   });
 }
 

@@ -1,4 +1,4 @@
-import type { Plan } from '../../api/plan.js';
+import { type Plan, showPlan } from '../../api/plan.js';
 import { parseRequest } from '../../domain/request/request.js';
 import { readRequestFiles } from '../../input/request-files.js';
 import { Clusters } from '../../operations/clusters.js';
@@ -17,11 +17,11 @@ export interface PlanOptions extends RequestOptions, ClusterOptions {
 
 const RENDERERS: Record<PlanOptions['output'], (plan: Plan) => string> = {
   text: (plan) => renderPlan(plan, colorsFor(process.stdout)),
-  json: (plan) => JSON.stringify(plan, null, 2),
+  json: (plan) => JSON.stringify(showPlan(plan), null, 2),
   markdown: renderPlanMarkdown,
 };
 
-export async function showPlan(options: PlanOptions): Promise<number> {
+export async function printPlan(options: PlanOptions): Promise<number> {
   const { given, warnings } = await readRequestFiles(options.file ?? [], options);
   const parsed = parseRequest(given);
   if (!parsed.ok) throw new ExitError(ExitCode.badInput, parsed.problems.map(renderFinding).join('\n'));

@@ -17,7 +17,7 @@ export function registerPlan(program: Command): void {
     'belay plan --talos v1.13.9 --kubernetes v1.34.3',
     'belay plan -f request.yaml --cluster prod -o markdown',
   ).action(async (options: PlanOptions) => {
-    const { showPlan } = await import('./plan-action.js');
-    process.exitCode = await showPlan(options);
+    const { printPlan } = await import('./plan-action.js');
+    process.exitCode = await printPlan(options);
   });
 }

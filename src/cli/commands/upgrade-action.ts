@@ -1,4 +1,5 @@
-import { type Finding, shellWord } from '../../api/finding.js';
+import { command } from '../../api/command.js';
+import { type Finding } from '../../api/finding.js';
 import { type BelayClient, NoSuchRunError } from '../../client/index.js';
 import { parseRequest } from '../../domain/request/request.js';
 import { readRequestFiles } from '../../input/request-files.js';
@@ -23,7 +24,7 @@ export async function upgrade(options: UpgradeOptions): Promise<number> {
   const cluster = given.cluster ?? (await defaultCluster(options));
 
   return withHost(options, {
-    goesOn: `The upgrade goes on: belay status ${shellWord(cluster)} --watch`,
+    goesOn: command('The upgrade goes on', 'belay', 'status', cluster, '--watch'),
     async beforeEmbedding({ talosconfig, clusterName }) {
       if (notWhole) throw notWhole;
       await loadContext(talosconfig, cluster === clusterName ? await defaultCluster({ talosconfig }) : cluster);

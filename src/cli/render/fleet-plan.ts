@@ -1,8 +1,7 @@
 import type { Finding } from '../../api/finding.js';
 import type { FleetPlan } from '../../api/fleet-upgrade.js';
-import { markdownText } from '../../api/markdown.js';
+import { markdownFindings, markdownText } from '../../api/markdown.js';
 import { describeTarget, type Plan } from '../../api/plan.js';
-import { markdownFindings } from '../../workflows/fleet/details.js';
 import { outlineOf } from './plan-outline.js';
 import { describeDuration } from './progress.js';
 import { type Colors, plainLine, renderFinding, table } from './text.js';

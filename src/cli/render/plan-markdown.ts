@@ -1,5 +1,5 @@
 import type { Finding } from '../../api/finding.js';
-import { markdownCode as code, markdownText as text } from '../../api/markdown.js';
+import { markdownCode as code, markdownFinding, markdownText as text } from '../../api/markdown.js';
 import type { Plan } from '../../api/plan.js';
 import { type Outline, outlineOf } from './plan-outline.js';
 
@@ -32,8 +32,6 @@ function stage({ title, columns, rows, note }: Outline['stages'][number]): strin
 }
 
 function section(heading: string, findings: Finding[]): string[] {
-  const items = findings.map(
-    ({ reason, message, remedy }) => `- **${text(reason)}**: ${text(message)}${remedy ? `<br>${code(remedy)}` : ''}`,
-  );
+  const items = findings.map((finding) => `- **${finding.reason}**: ${markdownFinding(finding)}`);
   return items.length > 0 ? [`### ${heading}`, items.join('\n')] : [];
 }

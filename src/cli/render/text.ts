@@ -1,5 +1,6 @@
 import { stripVTControlCharacters } from 'node:util';
 import picocolors from 'picocolors';
+import { labelledLines } from '../../api/command.js';
 import type { Finding } from '../../api/finding.js';
 
 export type Colors = ReturnType<typeof picocolors.createColors>;
@@ -20,10 +21,10 @@ export function plainLine(text: string): string {
   return plainText(text).replace(/\s*\n\s*/g, ' ');
 }
 
-/** A finding's message, and under it the remedy. Lines after the first are indented. */
-export function renderFinding({ message, remedy, node }: Finding): string {
+/** A finding's message, and under it its commands. Lines after the first are indented. */
+export function renderFinding({ message, commands, node }: Finding): string {
   const subject = node && !message.includes(node) ? `${node}: ` : '';
-  return plainText(subject + message + (remedy ? `\n${remedy}` : '')).replaceAll('\n', '\n    ');
+  return plainText([subject + message, ...labelledLines(commands)].join('\n')).replaceAll('\n', '\n    ');
 }
 
 /** Rows with their columns lined up. Cells may be coloured. */

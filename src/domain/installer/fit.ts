@@ -1,3 +1,4 @@
+import { type Reason } from '../../api/reasons.js';
 import type { System } from '../observation.js';
 import { minorOf } from '../versions/version.js';
 import {
@@ -13,7 +14,7 @@ import {
 
 export interface Refusal {
   ok: false;
-  reason: string;
+  reason: Reason;
   cause: string;
 }
 
@@ -22,7 +23,7 @@ export interface Refusal {
  * annotation may vouch for those.
  */
 export function misfit(system: System, repository: string, version: string, vouched: boolean): Refusal | undefined {
-  const refuse = (reason: string, cause: string): Refusal => ({ ok: false, reason, cause });
+  const refuse = (reason: Reason, cause: string): Refusal => ({ ok: false, reason, cause });
   const isStock = repository === STOCK_INSTALLER;
   const isTrusted = vouched && !isStock && !schematicIn(repository);
   const flavour = (!isTrusted && wrongSignature(system, repository)) || wrongHardware(system, repository, version);

@@ -1,4 +1,6 @@
-import { type Finding, shellWord } from '../../api/finding.js';
+import { type Command } from '../../api/command.js';
+import { type Finding } from '../../api/finding.js';
+import { kubectl } from '../commands.js';
 import type { ObservedNode } from '../observation.js';
 import { quote } from '../request/spelling.js';
 import { parseVersion } from '../versions/version.js';
@@ -41,7 +43,7 @@ export function readOverrides({ name, annotations }: Pick<ObservedNode, 'name' |
       reason: 'InvalidAnnotation',
       message: `${name} has the annotation ${annotation}=${quote(text)}, which is not ${expected}.`,
       node: name,
-      remedy: dropAnnotationCommand(name, annotation),
+      commands: [dropAnnotationCommand(name, annotation)],
     });
     return undefined;
   };
@@ -67,8 +69,8 @@ export function readOverrides({ name, annotations }: Pick<ObservedNode, 'name' |
   return { overrides: { pin, factory: { base, schematic } }, problems };
 }
 
-export function dropAnnotationCommand(node: string, annotation: string): string {
-  return `kubectl annotate node ${shellWord(node)} ${annotation}-`;
+export function dropAnnotationCommand(node: string, annotation: string): Command {
+  return kubectl('Remove the annotation', 'annotate', 'node', node, `${annotation}-`);
 }
 
 function isRepository(text: string): boolean {

@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { shellWord } from '../../api/finding.js';
+import { type Command } from '../../api/command.js';
+import { kubectl } from '../commands.js';
 
 export const objectSchema = z.looseObject({
   apiVersion: z.string(),
@@ -55,9 +56,9 @@ export function nameOf({ kind, namespace, name }: ObjectId): string {
 }
 
 /** The kubectl command that shows an object, though not the values in a Secret. */
-export function describeCommand({ group, kind, namespace, name }: ObjectId): string {
+export function describeCommand({ group, kind, namespace, name }: ObjectId): Command {
   const type = [kind.toLowerCase(), group].filter(Boolean).join('.');
-  return `kubectl ${namespace ? `-n ${shellWord(namespace)} ` : ''}describe ${shellWord(`${type}/${name}`)}`;
+  return kubectl('See the object', ...(namespace ? ['-n', namespace] : []), 'describe', `${type}/${name}`);
 }
 
 export function inventoryKey({ group, kind, namespace, name }: ObjectId): string {

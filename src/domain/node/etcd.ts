@@ -1,5 +1,6 @@
 import type { Finding } from '../../api/finding.js';
 import type { NodeRef } from '../../api/plan.js';
+import { etcdMembersCommand, etcdStatusCommand } from '../commands.js';
 
 /** What one control plane knows of etcd. IDs are 64 bits wide, so they are hex strings. */
 export interface EtcdView {
@@ -41,9 +42,9 @@ export function judgeEtcd(readings: EtcdReading[]): Finding[] {
     readings.flatMap(({ node, view }): Finding[] => {
       const fault = faultOf(view);
       if (!fault) return [];
-      const remedy = `talosctl -n ${node.address} etcd status`;
+      const commands = [etcdStatusCommand(node.address)];
       return [
-        { reason: 'EtcdUnhealthy', message: `The etcd member on ${node.name} ${fault}.`, node: node.name, remedy },
+        { reason: 'EtcdUnhealthy', message: `The etcd member on ${node.name} ${fault}.`, node: node.name, commands },
       ];
     });
 
@@ -70,7 +71,7 @@ export function etcdGate(readings: EtcdReading[], allowQuorumLoss: boolean): Fin
     {
       reason: 'QuorumLoss',
       message: 'etcd has two members, so it stops while either reboots. Add a third, or allow: [quorum-loss].',
-      remedy: `talosctl -n ${readings[0]?.node.address} etcd members`,
+      commands: [etcdMembersCommand(readings[0]?.node.address)],
     },
   ];
 }

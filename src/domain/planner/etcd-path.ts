@@ -1,3 +1,4 @@
+import { etcdStatusCommand } from '../commands.js';
 import { versionOfImage } from '../installer/image-reference.js';
 import type { ObservedNode } from '../observation.js';
 import { builtInEtcd, etcdNeededFirst, etcdRange } from '../versions/etcd.js';
@@ -47,7 +48,7 @@ export function etcdObstacles(steps: { model: NodeModel; version: string }[], { 
 
 function versionUnreadable({ name, address }: ObservedNode): Obstacle {
   const message = `The version of etcd on ${name} cannot be read, and a new Talos may change it.`;
-  return { reason: 'FactUnreadable', message, node: name, remedy: statusCommand(address), excused: false };
+  return { reason: 'FactUnreadable', message, node: name, commands: [etcdStatusCommand(address)], excused: false };
 }
 
 function downgrade({ name, address }: ObservedNode, etcd: EtcdModel, talos: string, next: string): Obstacle {
@@ -59,7 +60,7 @@ function downgrade({ name, address }: ObservedNode, etcd: EtcdModel, talos: stri
   const message =
     `Talos ${talos} would start etcd ${next} on ${name}, which cannot open the data of ${etcd.version}. ` +
     `Either ${ways.join(', or ')}.`;
-  return { reason: 'EtcdDowngrade', message, node: name, remedy: statusCommand(address), excused: false };
+  return { reason: 'EtcdDowngrade', message, node: name, commands: [etcdStatusCommand(address)], excused: false };
 }
 
 function unsupported({ name, address }: ObservedNode, talos: string, pin: string): Obstacle {
@@ -68,7 +69,7 @@ function unsupported({ name, address }: ObservedNode, talos: string, pin: string
   const message =
     `Talos ${talos} runs etcd 3.${oldest} to 3.${newest}, and cluster.etcd.image pins ${pin} on ${name}. ` +
     `${move} the pin first, or leave the control planes out with nodes.selector.`;
-  return { reason: 'EtcdUnsupported', message, node: name, remedy: statusCommand(address), excused: false };
+  return { reason: 'EtcdUnsupported', message, node: name, commands: [etcdStatusCommand(address)], excused: false };
 }
 
 /** One member that is too old holds back them all. */
@@ -77,9 +78,5 @@ function tooOld({ node: { name, address }, etcd, restraint }: NodeModel, next: s
   if (!needed) return [];
   const wayOn = restraint ? 'Let the run upgrade that node too' : 'Pin cluster.etcd.image to that, and reboot the node';
   const message = `etcd ${next} needs every member on ${needed} or later first, and ${name} has ${etcd.version}. ${wayOn}.`;
-  return [{ reason: 'EtcdTooOld', message, node: name, remedy: statusCommand(address), excused: false }];
-}
-
-function statusCommand(address: string): string {
-  return `talosctl -n ${address} etcd status`;
+  return [{ reason: 'EtcdTooOld', message, node: name, commands: [etcdStatusCommand(address)], excused: false }];
 }

@@ -1,5 +1,6 @@
-import { type Finding, shellWord } from '../../api/finding.js';
+import { type Finding } from '../../api/finding.js';
 import type { Stage, Verdict } from '../../api/plan.js';
+import { extensionsCommand, kubectl, talosctl } from '../commands.js';
 import { chooseInstaller } from '../installer/choice.js';
 import { EMPTY_SCHEMATIC } from '../installer/names.js';
 import { IMAGE_ANNOTATION } from '../installer/overrides.js';
@@ -29,15 +30,15 @@ export function addInstallers(stages: Stage[], { models }: ClusterModel, { talos
     const installer = chooseInstaller(machine, machine.images.installer.image, wishOf(model, talos), step.version);
     if (!installer.ok) {
       const message = `No installer is safe for ${name}: ${installer.cause}.`;
-      const remedy = `kubectl annotate node ${shellWord(name)} ${IMAGE_ANNOTATION}=REPOSITORY`;
-      problems.push({ reason: installer.reason, message, node: name, remedy });
+      const commands = [kubectl('Name its installer', 'annotate', 'node', name, `${IMAGE_ANNOTATION}=REPOSITORY`)];
+      problems.push({ reason: installer.reason, message, node: name, commands });
       continue;
     }
     step.image = installer.image;
     if (installer.schematic) step.schematic = installer.schematic;
     if (installer.caution) {
-      const remedy = `talosctl -n ${address} get extensions`;
-      warnings.push({ reason: 'InstallerInDoubt', message: `${name}: ${installer.caution}.`, node: name, remedy });
+      const commands = [extensionsCommand(address)];
+      warnings.push({ reason: 'InstallerInDoubt', message: `${name}: ${installer.caution}.`, node: name, commands });
     }
     const change = installer.schematic && schematicChange(machine, installer.schematic);
     if (change) changes.set(name, change);
@@ -60,7 +61,14 @@ function invalidInstallSection({ name, address, machine }: ObservedNode, version
   if (section === 'whole' || (section === 'absent' && minorOf(version) >= 14)) return [];
   const fault = section === 'absent' ? 'has no machine.install' : 'has a machine.install that names no disk';
   const message = `The machine config of ${name} ${fault}, which the installer refuses. Set machine.install.disk.`;
-  return [{ reason: 'InstallConfigInvalid', message, node: name, remedy: `talosctl -n ${address} get systemdisk` }];
+  return [
+    {
+      reason: 'InstallConfigInvalid',
+      message,
+      node: name,
+      commands: [talosctl('See the system disk', address, 'get', 'systemdisk')],
+    },
+  ];
 }
 
 function schematicChange({ schematic, extensions, overlay, kernelArgs }: System, next: string): string | undefined {

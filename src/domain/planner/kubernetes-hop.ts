@@ -1,5 +1,7 @@
 import { dropClaimCommand, isCommitted } from '../../api/claim.js';
+import { type Finding } from '../../api/finding.js';
 import { type KubernetesNode, type PlanLimits, refOf } from '../../api/plan.js';
+import { kubectl, LIST_NODES, reachCommand } from '../commands.js';
 import { retagImage, splitImage } from '../installer/image-reference.js';
 import type { Request } from '../request/request.js';
 import { KUBELET_SKEW, kubernetesRange, newestPatch, talosRange } from '../versions/compatibility.js';
@@ -12,7 +14,7 @@ import {
   type NodeModel,
   type Part,
 } from './model.js';
-import { LIST_NODES, type Move, type Obstacle } from './move.js';
+import { type Move, type Obstacle } from './move.js';
 import { roleFirst } from './order.js';
 import { nextStop } from './stops.js';
 
@@ -127,7 +129,7 @@ function lost(model: NodeModel): Obstacle[] {
   const { name, address, machine } = model.node;
   if (machine || !isSkipped(model)) return [];
   const message = `${name} is skipped and cannot be reached, and a hop cannot leave out a control plane.`;
-  return [{ reason: 'ControlPlaneLost', message, node: name, remedy: `talosctl -n ${address} version`, excused: true }];
+  return [{ reason: 'ControlPlaneLost', message, node: name, commands: [reachCommand(address)], excused: true }];
 }
 
 /** A node that was skipped past its point of no return may still boot a new Talos, and a hop must not overlap that. */
@@ -135,7 +137,7 @@ function midUpgrade(model: NodeModel): Obstacle[] {
   const { name, claim } = model.node;
   if (!isSkipped(model) || claim?.purpose !== 'talos' || !isCommitted(claim)) return [];
   const message = `${name} was skipped in the middle of its Talos upgrade. Mend or delete it, or remove its claim.`;
-  return [{ reason: 'NodeMidUpgrade', message, node: name, remedy: dropClaimCommand(name), excused: true }];
+  return [{ reason: 'NodeMidUpgrade', message, node: name, commands: [dropClaimCommand(name)], excused: true }];
 }
 
 /** A hop that takes the API servers to a new minor must suit every node. Any other need only suit those it changes. */
@@ -148,7 +150,7 @@ function illegal(
 ): Obstacle[] {
   const obstacles = (isNewMinor ? cluster.models : movers).flatMap((model): Obstacle[] => {
     const cause = talosTooOld(model, to, course.goal) ?? (isNewMinor ? kubeletTooOld(model, to) : undefined);
-    return cause ? [{ ...cause, node: model.node.name, remedy: LIST_NODES, excused: isSkipped(model) }] : [];
+    return cause ? [{ ...cause, node: model.node.name, commands: [LIST_NODES], excused: isSkipped(model) }] : [];
   });
   if (isNewMinor && cluster.proxy && minorOf(to) - minorOf(cluster.proxy) > KUBELET_SKEW) {
     obstacles.push({
@@ -156,14 +158,14 @@ function illegal(
       message:
         `The kube-proxy DaemonSet stays at ${cluster.proxy}, more than ${KUBELET_SKEW} minors behind Kubernetes ${to}. ` +
         'Update it, or turn kubernetes.manifests.sync on.',
-      remedy: 'kubectl -n kube-system get daemonset kube-proxy -o wide',
+      commands: [kubectl('See the DaemonSet', '-n', 'kube-system', 'get', 'daemonset', 'kube-proxy', '-o', 'wide')],
       excused: false,
     });
   }
   return obstacles;
 }
 
-function talosTooOld({ node, talos, restraint, overrides }: NodeModel, to: string, goal: string) {
+function talosTooOld({ node, talos, restraint, overrides }: NodeModel, to: string, goal: string): Finding | undefined {
   if (!talos || minorOf(to) <= kubernetesRange(minorOf(talos)).newest) return undefined;
   const needed = talosRange(minorOf(goal)).oldest;
   const advice =
@@ -174,7 +176,7 @@ function talosTooOld({ node, talos, restraint, overrides }: NodeModel, to: strin
   return { reason: 'TalosTooOld', message };
 }
 
-function kubeletTooOld({ node, parts, restraint }: NodeModel, to: string) {
+function kubeletTooOld({ node, parts, restraint }: NodeModel, to: string): Finding | undefined {
   const running = restraint && parts.find(({ component }) => component === 'kubelet')?.running;
   if (!running || minorOf(to) - minorOf(running) <= KUBELET_SKEW) return undefined;
   const message =

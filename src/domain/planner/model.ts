@@ -1,5 +1,6 @@
 import type { Finding } from '../../api/finding.js';
 import type { Component, PlanLimits, StaticPod } from '../../api/plan.js';
+import { editConfigCommand } from '../commands.js';
 import { retagImage, versionOfImage } from '../installer/image-reference.js';
 import { isHeld, type Overrides, readOverrides } from '../installer/overrides.js';
 import { ghostsAmong, type Observation, type ObservedNode, STATIC_PODS } from '../observation.js';
@@ -149,6 +150,6 @@ function versionUnknown({ name, address }: ObservedNode, component: Component): 
     reason: 'VersionUnknown',
     message: `The version of ${component} on ${name} cannot be told: its image needs a tag such as v1.34.3.`,
     node: name,
-    remedy: `talosctl -n ${address} edit machineconfig`,
+    commands: [editConfigCommand(address)],
   };
 }

@@ -18,5 +18,3 @@ export interface Move {
   /** Moves the cluster to where the stage leaves it. */
   apply(): void;
 }
-
-export const LIST_NODES = 'kubectl get nodes -o wide';

@@ -95,7 +95,7 @@ function explain(talos: Move | undefined, hop: Move | undefined): Findings {
   const problems = causes.filter(({ excused }) => !excused).map(findingOf);
   if (problems.length > 0) return { problems, warnings: [] };
   const what = `Kubernetes ${hop?.stage.to}${talos ? `, and Talos ${talos.stage.to} which needs it,` : ''}`;
-  const leftOut = (cause: Obstacle) => ({
+  const leftOut = (cause: Obstacle): Finding => ({
     ...findingOf(cause),
     reason: 'HopLeftOut',
     message: `The hop to ${what} is left out. ${cause.message}`,

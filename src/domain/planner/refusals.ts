@@ -1,12 +1,13 @@
 import { isCommitted } from '../../api/claim.js';
 import type { Finding } from '../../api/finding.js';
 import type { Stage } from '../../api/plan.js';
+import { type Reason } from '../../api/reasons.js';
+import { etcdMembersCommand, LIST_NODES } from '../commands.js';
 import type { Request } from '../request/request.js';
 import { OLDEST_TALOS_MINOR } from '../versions/compatibility.js';
 import { compareVersions, majorOf, minorOf, newestOf } from '../versions/version.js';
 import { headOf } from './kubernetes-hop.js';
 import { type ClusterModel, movableParts, type NodeModel } from './model.js';
-import { LIST_NODES } from './move.js';
 import { hasTalosWork, talosGoal } from './talos-stage.js';
 
 /** A target farther than this from what runs is a slip of the finger. */
@@ -15,8 +16,8 @@ const MAX_MINORS = 12;
 /** Targets to which no path is sought at all. */
 export function unreachableTargets(cluster: ClusterModel, { talos, kubernetes }: Request): Finding[] {
   const problems: Finding[] = [];
-  const refuse = (reason: string, message: string, node?: string) =>
-    problems.push({ reason, message, ...(node && { node }), remedy: LIST_NODES });
+  const refuse = (reason: Reason, message: string, node?: string) =>
+    problems.push({ reason, message, ...(node && { node }), commands: [LIST_NODES] });
   const isFar = (from: string, to: string) =>
     majorOf(from) !== majorOf(to) || Math.abs(minorOf(to) - minorOf(from)) > MAX_MINORS;
 
@@ -63,7 +64,7 @@ export function downgrades({ models }: ClusterModel, { talos, kubernetes, allow 
         `${product} ${goal} is a downgrade from ${newest}${isEveryNode ? '' : ` on ${node}`}. ` +
         'To go ahead, add allow: [downgrade] to the request.',
       ...(!isEveryNode && { node }),
-      remedy: LIST_NODES,
+      commands: [LIST_NODES],
     }));
   };
   return [
@@ -90,5 +91,5 @@ export function quorumLoss({ models }: ClusterModel, stages: Stage[], { allow }:
   const message =
     'With two control planes, etcd loses its quorum while either reboots. ' +
     'Add a third, or add allow: [quorum-loss] to the request.';
-  return [{ reason: 'QuorumLoss', message, remedy: `talosctl -n ${controlPlanes[0]?.node.address} etcd members` }];
+  return [{ reason: 'QuorumLoss', message, commands: [etcdMembersCommand(controlPlanes[0]?.node.address)] }];
 }

@@ -1,15 +1,16 @@
 import type { Finding } from '../../api/finding.js';
+import { type Reason } from '../../api/reasons.js';
+import { deleteNodeCommand, LIST_NODES, reachCommand } from '../commands.js';
 import { dropAnnotationCommand, HOLD_ANNOTATION } from '../installer/overrides.js';
 import type { ObservedNode } from '../observation.js';
 import type { Request } from '../request/request.js';
 import { compareVersions } from '../versions/version.js';
 import { type Course, isBehind } from './kubernetes-hop.js';
 import type { ClusterModel, NodeModel, Restraint } from './model.js';
-import { LIST_NODES } from './move.js';
 import { hasTalosWork, lostControlPlane } from './talos-stage.js';
 import { someOf } from './wording.js';
 
-const RESTRAINTS: Record<Restraint, { reason: string; cause: string }> = {
+const RESTRAINTS: Record<Restraint, { reason: Reason; cause: string }> = {
   skipped: { reason: 'Skipped', cause: 'Skipped' },
   'joined-late': { reason: 'JoinedLate', cause: 'Joined too late for this run' },
   'not-selected': { reason: 'NotSelected', cause: 'Not matched by nodes.selector' },
@@ -34,9 +35,9 @@ export function remainderOf(cluster: ClusterModel, request: Request, course: Cou
     const names = behind.filter((model) => model.restraint === restraint).map(({ node }) => node.name);
     const [first] = names;
     if (first === undefined) return [];
-    const remedy = restraint === 'held' ? dropAnnotationCommand(first, HOLD_ANNOTATION) : LIST_NODES;
+    const commands = [restraint === 'held' ? dropAnnotationCommand(first, HOLD_ANNOTATION) : LIST_NODES];
     const message = `${cause}, and so left behind: ${someOf(names)}.`;
-    return [{ reason, message, ...(names.length === 1 && { node: first }), remedy }];
+    return [{ reason, message, ...(names.length === 1 && { node: first }), commands }];
   });
   const isGhostBehind = (node: ObservedNode) =>
     (talos && node.talos !== talos.version) || (course && node.kubelet !== course.goal);
@@ -53,7 +54,7 @@ function frozen(cluster: ClusterModel, { talos }: Request): Finding[] {
     .map(({ node }) => node.name);
   if (!lost || names.length === 0) return [];
   const message = `${lost.name} is skipped and cannot be reached, so etcd cannot spare ${someOf(names)} for a reboot.`;
-  return [{ reason: 'ControlPlaneLost', message, node: lost.name, remedy: `talosctl -n ${lost.address} version` }];
+  return [{ reason: 'ControlPlaneLost', message, node: lost.name, commands: [reachCommand(lost.address)] }];
 }
 
 function ghost({ name, address, answersAs }: ObservedNode): Finding {
@@ -61,7 +62,7 @@ function ghost({ name, address, answersAs }: ObservedNode): Finding {
     reason: 'NodeRenamed',
     message: `The machine at ${address} is now the Node ${answersAs}, so the Node ${name} is left out.`,
     node: name,
-    remedy: `kubectl delete node ${name}`,
+    commands: [deleteNodeCommand(name)],
   };
 }
 
@@ -69,6 +70,6 @@ function pins({ models }: ClusterModel, { talos }: Request): Finding[] {
   return models.flatMap(({ node: { name }, overrides: { pin }, restraint }) => {
     if (!talos || !pin || restraint || pin.version === talos.version) return [];
     const message = `${name} is pinned to Talos ${pin.version} by the annotation ${pin.annotation}.`;
-    return [{ reason: 'Pinned', message, node: name, remedy: dropAnnotationCommand(name, pin.annotation) }];
+    return [{ reason: 'Pinned', message, node: name, commands: [dropAnnotationCommand(name, pin.annotation)] }];
   });
 }

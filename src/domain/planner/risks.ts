@@ -1,5 +1,6 @@
 import type { Finding } from '../../api/finding.js';
 import type { Verdict } from '../../api/plan.js';
+import { type Reason } from '../../api/reasons.js';
 import type { Request } from '../request/request.js';
 import { comesWith, permissionFor } from '../risks/matching.js';
 import { RISKS, type Risk } from '../risks/table.js';
@@ -39,7 +40,7 @@ export function judgeRisks(atStart: Exposure[], onPath: Exposure[], { allow }: R
   const open = entered.filter(({ risk }) => !allow.includes(permissionFor(risk)));
   const accepted = entered.filter(({ risk, isCertain }) => isCertain && allow.includes(permissionFor(risk)));
 
-  const report = (exposures: Exposure[], reason: string, word: (names: string, risk: Risk) => string): Finding[] =>
+  const report = (exposures: Exposure[], reason: Reason, word: (names: string, risk: Risk) => string): Finding[] =>
     forEachGroup(
       exposures.map(({ node, risk }) => [node, risk]),
       (names, risk) => {

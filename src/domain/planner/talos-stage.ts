@@ -1,5 +1,6 @@
 import type { Finding } from '../../api/finding.js';
 import type { TalosStep } from '../../api/plan.js';
+import { LIST_NODES } from '../commands.js';
 import { type InstallerWish, wantedSchematic } from '../installer/choice.js';
 import { EMPTY_SCHEMATIC } from '../installer/names.js';
 import type { Request } from '../request/request.js';
@@ -7,7 +8,7 @@ import { kubernetesRange, newestPatch } from '../versions/compatibility.js';
 import { compareVersions, minorOf, newestOf, oldestOf } from '../versions/version.js';
 import { etcdAfter, etcdObstacles, neededBefore } from './etcd-path.js';
 import { type ClusterModel, controlPlaneVersions, isSkipped, type NodeModel } from './model.js';
-import { LIST_NODES, type Move, type Obstacle } from './move.js';
+import { type Move, type Obstacle } from './move.js';
 import { roleFirst } from './order.js';
 import { exposuresOn } from './risks.js';
 import { nextStop, patchFor, type Route } from './stops.js';
@@ -131,7 +132,7 @@ function obstaclesTo(steps: Step[], cluster: ClusterModel, talos: TalosRequest):
 function unsupported(version: string, goal: string, running: string[], what: string): Obstacle | undefined {
   const { oldest, newest } = kubernetesRange(minorOf(version));
   const [low, high] = [oldestOf(running), newestOf(running)];
-  const about = { remedy: LIST_NODES, excused: false };
+  const about = { commands: [LIST_NODES], excused: false };
   if (high && minorOf(high) > newest) {
     const message = `Talos ${version} runs Kubernetes 1.${newest} at most, and ${what} is at ${high}.`;
     return { ...about, reason: 'KubernetesTooNew', message };

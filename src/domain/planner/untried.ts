@@ -17,7 +17,7 @@ function doubtsAbout(kind: Stage['kind'], to: string, request: Request): Finding
   const known = newestPatch(kind, minor);
   const newestMinor = kind === 'talos' ? NEWEST_TALOS_MINOR : kubernetesRange(NEWEST_TALOS_MINOR).newest;
   const isGuess = !known && to === `v1.${minor}.0` && to !== request[kind]?.version && !request[kind]?.via.includes(to);
-  const findings = [
+  const findings: (Finding | false)[] = [
     minor > newestMinor && {
       reason: 'UnknownMinor',
       message: `${product} 1.${minor} is newer than Belay's compatibility table of ${TABLES_DATE}, which is assumed to keep its pattern.`,

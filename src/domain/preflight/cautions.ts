@@ -1,5 +1,6 @@
 import type { Finding } from '../../api/finding.js';
 import type { Component, Plan } from '../../api/plan.js';
+import { kernelLogCommand, showConfigCommand } from '../commands.js';
 import { type ObservedNode, STATIC_PODS } from '../observation.js';
 import { someOf } from '../planner/wording.js';
 import type { Request } from '../request/request.js';
@@ -25,7 +26,7 @@ function claimed({ name, address, claim }: ObservedNode): Finding[] {
       reason: 'EarlierFailure',
       message: `An earlier run failed on ${name}: ${claim.failed.message} That image waits for a retry signal.`,
       node: name,
-      remedy: `talosctl -n ${address} dmesg`,
+      commands: [kernelLogCommand(address)],
     },
   ];
 }
@@ -40,7 +41,7 @@ function pending(nodes: ObservedNode[], { stages }: Plan): Finding[] {
         `${name} has a staged or try-mode machine config. Belay does not apply over one, and a reboot would ` +
         'switch to the saved config. Apply the one that you mean to keep.',
       node: name,
-      remedy: `talosctl -n ${address} get machineconfig -o yaml`,
+      commands: [showConfigCommand(address)],
     }));
 }
 

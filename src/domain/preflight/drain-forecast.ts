@@ -1,5 +1,7 @@
 import type { Finding } from '../../api/finding.js';
 import type { Plan } from '../../api/plan.js';
+import { type Reason } from '../../api/reasons.js';
+import { describeBudgetCommand, kubectl } from '../commands.js';
 import { mustLeave, type PodFacts } from '../node/drain.js';
 import { someOf } from '../planner/wording.js';
 import type { Request } from '../request/request.js';
@@ -57,11 +59,13 @@ export function forecastDrains({ hosts, pods, budgets }: Workloads, drained: Set
     .flatMap((host) => {
       const own = leaving.get(host.name) ?? [];
       const guards = new Map(own.map((pod) => [pod, guardsOf(pod)]));
-      const note = (reason: string, test: (pod: ForecastPod) => boolean, fate: string): Finding[] => {
+      const note = (reason: Reason, test: (pod: ForecastPod) => boolean, fate: string): Finding[] => {
         const names = own.filter(test).map(nameOf);
         const message = `Draining ${host.name} ${fate}: ${someOf(names)}.`;
-        const remedy = `kubectl get pods --all-namespaces --field-selector spec.nodeName=${host.name}`;
-        return names.length > 0 ? [{ reason, message, node: host.name, remedy }] : [];
+        const commands = [
+          kubectl('See the pods', 'get', 'pods', '--all-namespaces', '--field-selector', `spec.nodeName=${host.name}`),
+        ];
+        return names.length > 0 ? [{ reason, message, node: host.name, commands }] : [];
       };
       return [
         ...[...new Set([...guards.values()].flat())].flatMap((budget) => {
@@ -91,8 +95,8 @@ function held({ name: node, ready }: Host, budget: Budget, pods: ForecastPod[], 
     ? `${nameOf(budget)} allows 0 disruptions now, and would hold ${names} on ${node}.`
     : `${node} is not Ready and holds ${names}, which ${nameOf(budget)} guards.`;
   const fate = forced.includes(nameOf(budget)) ? 'drain.force overrides it at the timeout.' : 'The drain waits for it.';
-  const remedy = `kubectl -n ${budget.namespace} describe pdb ${budget.name}`;
-  return [{ reason: 'DisruptionBudget', message: `${cause} ${fate}`, node, remedy }];
+  const commands = [describeBudgetCommand(budget.namespace, budget.name)];
+  return [{ reason: 'DisruptionBudget', message: `${cause} ${fate}`, node, commands }];
 }
 
 function nameOf({ namespace, name }: { namespace: string; name: string }): string {

@@ -1,5 +1,6 @@
 import type { Finding } from '../../api/finding.js';
 import type { Verdict } from '../../api/plan.js';
+import { describeNodeCommand, machineStatusCommand } from '../commands.js';
 import { type EtcdReading, judgeEtcd } from '../node/etcd.js';
 import { faultsOf } from '../node/readiness.js';
 import { ghostsAmong, type ObservedNode } from '../observation.js';
@@ -36,7 +37,7 @@ function unreadWorker({ name, unread, talos }: ObservedNode): Finding[] {
 function notReady({ name, ready, unread }: ObservedNode): Finding[] {
   if (ready || unread) return [];
   return [
-    { reason: 'NodeNotReady', message: `${name} is not Ready.`, node: name, remedy: `kubectl describe node ${name}` },
+    { reason: 'NodeNotReady', message: `${name} is not Ready.`, node: name, commands: [describeNodeCommand(name)] },
   ];
 }
 
@@ -47,5 +48,5 @@ function talosNotReady({ name, address, machine, ready, claim }: ObservedNode): 
     machine && !claim ? faultsOf(machine.readiness).filter((fault) => ready || !fault.startsWith('nodeReady')) : [];
   if (faults.length === 0) return [];
   const message = `Talos on ${name} is not ready: ${faults.join('; ')}. It can be upgraded all the same.`;
-  return [{ reason: 'TalosNotReady', message, node: name, remedy: `talosctl -n ${address} get machinestatus -o yaml` }];
+  return [{ reason: 'TalosNotReady', message, node: name, commands: [machineStatusCommand(address)] }];
 }

@@ -1,11 +1,14 @@
+import { type Command } from '../../api/command.js';
 import type { Finding } from '../../api/finding.js';
 import type { Component, KubernetesStage, Plan } from '../../api/plan.js';
+import { type Reason } from '../../api/reasons.js';
+import { editConfigCommand, kubectl, listManifestsCommand } from '../commands.js';
 import { versionOfImage } from '../installer/image-reference.js';
 import type { ObservedNode } from '../observation.js';
 import { removalsIn } from '../versions/removals.js';
 import { minorOf } from '../versions/version.js';
 import type { ComponentArguments } from './arguments.js';
-import { runtimeConfigFaults } from './runtime-config.js';
+import { type ArgumentFault, runtimeConfigFaults } from './runtime-config.js';
 
 export interface RemovedApi {
   /** `group/version/resource` */
@@ -26,16 +29,19 @@ export function removedArguments(nodes: ObservedNode[], plan: Plan): Finding[] {
             reason,
             message: `${given.component} on ${name} is given ${what}.`,
             node: name,
-            remedy: `talosctl -n ${address} edit machineconfig`,
+            commands: [editConfigCommand(address)],
           })),
         ),
     ),
   );
 }
 
-function removedFrom({ component, flags, featureGates, admissionPlugins }: ComponentArguments, minor: number) {
+function removedFrom(
+  { component, flags, featureGates, admissionPlugins }: ComponentArguments,
+  minor: number,
+): ArgumentFault[] {
   const gone = removalsIn(minor);
-  const among = (given: string[], removed: string[] | undefined, reason: string, label: string) =>
+  const among = (given: string[], removed: string[] | undefined, reason: Reason, label: string) =>
     given
       .filter((name) => removed?.includes(name))
       .map((name) => ({ reason, what: `${label}${name}, which is gone in Kubernetes 1.${minor}` }));
@@ -70,7 +76,7 @@ export function strandedObjects({ api, minor, abandoned }: RemovedApi): Finding 
   return {
     reason: 'RemovedApi',
     message: `The cluster holds objects of ${api}, which is gone in Kubernetes 1.${minor}. ${fate}`,
-    remedy: listCommand(api),
+    commands: [listCommand(api)],
   };
 }
 
@@ -82,7 +88,7 @@ export function outdatedManifests(objects: Record<string, unknown>[], removed: R
     .map(({ api, minor }) => ({
       reason: 'RemovedApiInManifest',
       message: `A bootstrap manifest uses ${api}, which is gone in Kubernetes 1.${minor}.`,
-      remedy: 'talosctl get manifests',
+      commands: [listManifestsCommand()],
     }));
 }
 
@@ -100,7 +106,12 @@ export function stillCalled({ api, minor }: RemovedApi): Finding {
   return {
     reason: 'DeprecatedApiInUse',
     message: `Some client still calls ${api}, which is gone in Kubernetes 1.${minor}. The audit log names it.`,
-    remedy: 'kubectl get --raw /metrics | grep apiserver_requested_deprecated_apis',
+    commands: [
+      {
+        ...kubectl('See what is called', 'get', '--raw', '/metrics'),
+        pipeTo: ['grep', 'apiserver_requested_deprecated_apis'],
+      },
+    ],
   };
 }
 
@@ -118,7 +129,7 @@ function pluralOf(kind: string): string {
   return `${kind.toLowerCase().replace(/y$/, 'ie').replace(/s$/, 'se')}s`;
 }
 
-function listCommand(api: string): string {
+function listCommand(api: string): Command {
   const [group, version, resource] = api.split('/');
-  return `kubectl get ${resource}.${version}.${group} --all-namespaces`;
+  return kubectl('See the objects', 'get', `${resource}.${version}.${group}`, '--all-namespaces');
 }

@@ -1,5 +1,12 @@
+import { type Reason } from '../../api/reasons.js';
 import { removalsIn } from '../versions/removals.js';
 import type { ComponentArguments, Switches } from './arguments.js';
+
+/** An argument that would keep a component from starting. `what` follows the words "is given". */
+export interface ArgumentFault {
+  reason: Reason;
+  what: string;
+}
 
 /**
  * Feature gates with which an API server never turns ready, unless `--runtime-config` enables the API that they watch.
@@ -42,15 +49,20 @@ const NEEDED_BY: Record<string, { group: string; resources: string[]; versions: 
 };
 
 /** What in an API server's `--runtime-config` would keep it from serving on a minor of Kubernetes. */
-export function runtimeConfigFaults({ component, featureGates, runtimeConfig }: ComponentArguments, minor: number) {
+export function runtimeConfigFaults(
+  { component, featureGates, runtimeConfig }: ComponentArguments,
+  minor: number,
+): ArgumentFault[] {
   if (component !== 'kube-apiserver') return [];
   const unknown = Object.keys(runtimeConfig)
     .filter((key) => removalsIn(minor).apiVersions.some((gone) => `${key}/`.startsWith(`${gone}/`)))
-    .map((key) => ({
-      reason: 'RemovedApiVersion',
-      what: `${key} in --runtime-config, which is gone in Kubernetes 1.${minor}`,
-    }));
-  const lacking = Object.entries(NEEDED_BY).flatMap(([gate, { group, resources, versions }]) => {
+    .map(
+      (key): ArgumentFault => ({
+        reason: 'RemovedApiVersion',
+        what: `${key} in --runtime-config, which is gone in Kubernetes 1.${minor}`,
+      }),
+    );
+  const lacking = Object.entries(NEEDED_BY).flatMap(([gate, { group, resources, versions }]): ArgumentFault[] => {
     const version = versions[minor];
     // Each of these gates is as mature as its API.
     const isOn = version && (featureGates[gate] ?? featureGates[version.includes('alpha') ? 'AllAlpha' : 'AllBeta']);

@@ -1,18 +1,18 @@
-import { diffManifests } from '../../activities/cluster/manifests.js';
-import { evaluateChecks } from '../../activities/safeguards/health.js';
 import { type Finding, Trouble } from '../../api/finding.js';
 import type { PreflightScope, Verdict } from '../../api/plan.js';
 import { cautions } from '../../domain/preflight/cautions.js';
 import { drainedBy, forecastDrains } from '../../domain/preflight/drain-forecast.js';
 import { judgeHealth } from '../../domain/preflight/health.js';
 import { removedArguments } from '../../domain/preflight/removed.js';
+import { failingChecks } from '../health-checks.js';
+import { diffManifests } from '../manifests-diff.js';
 import type { Subject } from '../observe.js';
 import { checkApis } from './apis.js';
 import { listBudgets, listForecastPods } from './workloads.js';
 
 /** Everything that can be known beside the path. It only reads. */
 export async function preflight(subject: Subject, scope: PreflightScope): Promise<Required<Verdict>> {
-  const { cluster, reading, plan, request } = subject;
+  const { reading, plan, request } = subject;
   const { nodes } = reading.observation;
   const local: Verdict[] = [{ warnings: cautions(nodes, plan, request) }];
   const remote: Promise<Verdict>[] = [];
@@ -23,7 +23,7 @@ export async function preflight(subject: Subject, scope: PreflightScope): Promis
   if (scope === 'full') {
     local.push(judgeHealth(nodes, reading.etcd));
     remote.push(
-      evaluateChecks(cluster.kubernetes, request.healthChecks).then((warnings) => ({ warnings })),
+      checkHealth(subject),
       attempt('what the drains would meet', checkDrains(subject)),
       checkManifests(subject),
     );
@@ -33,6 +33,11 @@ export async function preflight(subject: Subject, scope: PreflightScope): Promis
     problems: verdicts.flatMap(({ problems = [] }) => problems),
     warnings: verdicts.flatMap(({ warnings = [] }) => warnings),
   };
+}
+
+async function checkHealth({ cluster, request }: Subject): Promise<Verdict> {
+  const failing = await failingChecks(cluster.kubernetes, request.healthChecks);
+  return { warnings: failing.map(({ finding }) => finding) };
 }
 
 async function checkDrains({ cluster: { kubernetes }, reading, plan, request }: Subject): Promise<Verdict> {
@@ -55,7 +60,7 @@ async function attempt(what: string, check: Promise<Verdict>): Promise<Verdict> 
   } catch (error) {
     if (!(error instanceof Trouble)) throw error;
     const message = `Could not check ${what}. ${error.message}`;
-    const warning: Finding = { reason: 'NotChecked', message, remedy: error.finding.remedy };
+    const warning: Finding = { reason: 'NotChecked', message, commands: error.finding.commands };
     return { warnings: [warning] };
   }
 }

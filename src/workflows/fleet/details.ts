@@ -1,9 +1,6 @@
-import { signalCommand } from '../../api/cluster-upgrade.js';
-import type { Finding } from '../../api/finding.js';
+import { signalCommand } from '../../api/command.js';
 import { type FleetProgress, type FleetSignal, fleetIdOf, isSettled } from '../../api/fleet-upgrade.js';
-import { markdownCode as code, markdownText as text } from '../../api/markdown.js';
-
-const MOST_FINDINGS = 20;
+import { markdownCode as code, markdownCommand, markdownFindings, markdownText as text } from '../../api/markdown.js';
 
 /** What the Web UI shows of a fleet: what holds it up, what to do about that, and where each cluster stands. */
 export function renderFleetDetails(progress: FleetProgress): string {
@@ -13,7 +10,7 @@ export function renderFleetDetails(progress: FleetProgress): string {
     return `${number}. ${members.map(({ name, step }) => `${code(name)} ${step}`).join(', ')}`;
   });
   const commands = choices(progress).map(
-    ([signal, effect]) => `- ${effect}: ${code(signalCommand(fleetIdOf(fleet), signal))}`,
+    ([signal, label]) => `- ${markdownCommand(signalCommand(label, fleetIdOf(fleet), signal))}`,
   );
   const sections = {
     Problems: markdownFindings(problems),
@@ -31,16 +28,10 @@ export function renderFleetDetails(progress: FleetProgress): string {
   ].join('\n\n');
 }
 
-function choices({ state, pauseReason }: FleetProgress): [FleetSignal, effect: string][] {
+function choices({ state, pauseReason }: FleetProgress): [FleetSignal, label: string][] {
   if (state === 'finished') return [];
   if (state === 'aborting') return [['abort', 'Stop waiting for the clusters in flight']];
   const abort: [FleetSignal, string] = ['abort', 'Abort the clusters in flight, and end'];
   if (state === 'blocked') return [['skip', 'Go on without the clusters in trouble'], abort];
   return [pauseReason === undefined ? ['pause', 'Start no more clusters'] : ['resume', 'Go on'], abort];
-}
-
-export function markdownFindings(findings: Finding[]): string[] {
-  const shown = findings.slice(0, MOST_FINDINGS);
-  const lines = shown.map(({ message, remedy }) => `- ${text(message)}${remedy ? ` ${code(remedy)}` : ''}`);
-  return shown.length < findings.length ? [...lines, `- and ${findings.length - shown.length} more`] : lines;
 }

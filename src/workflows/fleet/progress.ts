@@ -1,6 +1,7 @@
 import { condition, setCurrentDetails, upsertMemo, workflowInfo } from '@temporalio/workflow';
-import { PROGRESS_QUERY, signalCommand, workflowIdOf } from '../../api/cluster-upgrade.js';
-import { type Finding, shellWord } from '../../api/finding.js';
+import { PROGRESS_QUERY, workflowIdOf } from '../../api/cluster-upgrade.js';
+import { command, signalCommand } from '../../api/command.js';
+import { type Finding, show } from '../../api/finding.js';
 import { about, type FleetProgress, fleetIdOf, isInTrouble, sharedTarget } from '../../api/fleet-upgrade.js';
 import type { RunMemo, RunState } from '../../api/progress.js';
 import { renderFleetDetails } from './details.js';
@@ -20,9 +21,9 @@ export function progressOf(rollout: Rollout): FleetProgress {
     wave: Math.min(wave, waves.length),
     pauseReason: outcome ? undefined : pauseReason,
     clusters: clusters.map(({ name, wave, target, step }) => ({ name, wave, target, step })),
-    waitingOn,
-    warnings,
-    problems,
+    waitingOn: waitingOn.map(show),
+    warnings: warnings.map(show),
+    problems: problems.map(show),
   };
 }
 
@@ -56,27 +57,27 @@ function stateOf({ outcome, abort, state, members, inFlight }: Rollout, waitingO
 
 function waveWaits({ state, wave, members }: Rollout): Waits {
   const since = new Date(state.since).toISOString();
-  const command = (signal: string) => signalCommand(fleetIdOf(state.name), signal);
+  const fleetId = fleetIdOf(state.name);
   if (wave && state.phase === 'approval') {
     const message = `Wave ${state.wave} needs approval: ${members.map(({ name }) => name).join(', ')}.`;
-    return [{ reason: 'Approval', message, since, remedy: command('approve') }];
+    return [{ reason: 'Approval', message, since, commands: [signalCommand('Start the wave', fleetId, 'approve')] }];
   }
   if (wave?.soak && state.phase === 'soak') {
     const message = `Wave ${state.wave} soaks until ${new Date(state.since + wave.soak).toISOString()}.`;
-    return [{ reason: 'Soaking', message, since, remedy: command('skip') }];
+    return [{ reason: 'Soaking', message, since, commands: [signalCommand('End the soak', fleetId, 'skip')] }];
   }
   return [];
 }
 
 function clusterWaits(fleet: string, cluster: ClusterState): Waits {
   const { name, run } = cluster;
-  const remedy = run
-    ? `temporal workflow query -w ${shellWord(workflowIdOf(name))} --name ${PROGRESS_QUERY}`
-    : signalCommand(fleetIdOf(fleet), 'retry', { cluster: name });
+  const fallback = run
+    ? command('See its run', 'temporal', 'workflow', 'query', '-w', workflowIdOf(name), '--name', PROGRESS_QUERY)
+    : signalCommand('Try again', fleetIdOf(fleet), 'retry', { cluster: name });
   return findingsOf(cluster).map((finding) => ({
     ...about(name, finding),
     since: new Date(cluster.since).toISOString(),
-    remedy: finding.remedy ?? remedy,
+    commands: finding.commands ?? [fallback],
     ...(isInTrouble(cluster) && { blocked: true }),
   }));
 }

@@ -1,5 +1,6 @@
 import picocolors from 'picocolors';
 import { describe, expect, it } from 'vitest';
+import { command } from '../../../src/api/command.js';
 import { renderPlan } from '../../../src/cli/render/plan.js';
 import { renderPlanMarkdown } from '../../../src/cli/render/plan-markdown.js';
 import { cluster, planFor } from '../domain/planner/cluster.js';
@@ -29,7 +30,7 @@ describe('a rendered plan', () => {
 
       Warnings
         - Held by the annotation talos-belay/hold, and so left behind: w.
-          kubectl annotate node w talos-belay/hold-
+          Remove the annotation: kubectl annotate node w talos-belay/hold-
 
       2 stages, 1 reboot, 1 node left behind, 1 warning."
     `);
@@ -37,9 +38,9 @@ describe('a rendered plan', () => {
 
   it("keeps other people's text from becoming markup, mentions or escape codes", () => {
     const message = '<b>*x*</b> [a](b) @team\n# head \u001b[2J';
-    const hostile = { ...plan, problems: [{ reason: 'Check', message, remedy: 'echo `x`' }] };
+    const hostile = { ...plan, problems: [{ reason: 'Check', message, commands: [command('Say', 'echo', '`x`')] }] };
     expect(renderPlanMarkdown(hostile)).toContain(
-      '- **Check**: \\<b\\>\\*x\\*\\</b\\> \\[a\\](b) `@team` `#` head <br>`` echo `x` ``',
+      "- **Check**: \\<b\\>\\*x\\*\\</b\\> \\[a\\](b) `@team` `#` head \n  - Say: `` echo '`x`' ``",
     );
     expect(renderPlan(hostile, plain)).not.toContain('\u001b');
   });

@@ -39,10 +39,10 @@ const wait = {
   reason: 'DisruptionBudget',
   message: 'db/pg allows 0',
   since: '',
-  remedy: 'kubectl get pdb',
+  commands: [{ label: 'See the budgets', words: ['kubectl', 'get', 'pdb'] }],
 };
 
-it('shows a bar for each stage, a row for each node, and each wait with its remedy', () => {
+it('shows a bar for each stage, a row for each node, and each wait with its commands', () => {
   expect(render({ nodes: [node('w-1', 'done'), node('w-2', 'draining')], waitingOn: [wait] })).toBe(`\
 prod: running  Talos v1.13.9  1m15s
 
@@ -53,7 +53,7 @@ w-1   worker  v1.12.6  v1.33.4  done
 w-2   worker  v1.12.6  v1.33.4  draining
 
 waiting: w-2: db/pg allows 0
-    kubectl get pdb`);
+    See the budgets: kubectl get pdb`);
 });
 
 it('fits a thousand nodes on the screen, and keeps the one at work in view', () => {

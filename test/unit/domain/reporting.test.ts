@@ -18,7 +18,12 @@ const RUNNING = {
   warnings: [],
   problems: [],
 };
-const PDB = { reason: 'DisruptionBudget', message: 'db/pg allows 0', node: 'w-1', remedy: 'kubectl get pdb' };
+const PDB = {
+  reason: 'DisruptionBudget',
+  message: 'db/pg allows 0',
+  node: 'w-1',
+  commands: [{ label: 'See the budgets', words: ['kubectl', 'get', 'pdb'] }],
+};
 const BLOCKED = { state: 'blocked', waitingOn: [{ ...PDB, blocked: true }] };
 const finished = (outcome: string, more = {}) => ({ state: 'finished', outcome, ...more });
 
@@ -57,7 +62,9 @@ describe('the current details', () => {
   const details = (more: object) => renderDetails({ ...RUNNING, ...more }, 'cluster-upgrade-prod');
 
   it('say what blocks a run, and what to do', () => {
-    expect(details(BLOCKED)).toContain('**Blocked on**\n\n- `w-1`: db/pg allows 0 `kubectl get pdb`');
+    expect(details(BLOCKED)).toContain(
+      '**Blocked on**\n\n- `w-1`: db/pg allows 0\n  - See the budgets: `kubectl get pdb`',
+    );
     expect(details(BLOCKED)).toContain('Try again: `temporal workflow signal -w cluster-upgrade-prod --name retry`');
   });
 

@@ -1,6 +1,5 @@
-import { signalCommand } from '../../../api/cluster-upgrade.js';
-import type { Finding } from '../../../api/finding.js';
-import { markdownCode as code, markdownText as text } from '../../../api/markdown.js';
+import { signalCommand } from '../../../api/command.js';
+import { markdownCode as code, markdownCommand, markdownFinding, markdownText as text } from '../../../api/markdown.js';
 import { describeTarget } from '../../../api/plan.js';
 import type { NodeStep, Progress } from '../../../api/progress.js';
 
@@ -18,12 +17,10 @@ export function renderDetails(progress: Progress, workflowId: string): string {
   return [
     `**${text(cluster)}: ${outcome ?? state}.**${aim}`,
     ...(pause ? [`Paused: ${text(pause.message)}`] : []),
-    ...section('Problems', problems, item),
-    ...section(state === 'blocked' ? 'Blocked on' : 'Waiting on', waitingOn, item),
-    ...section(
-      'What you can do',
-      choices(progress),
-      ([signal, effect]) => `${effect}: ${code(signalCommand(workflowId, signal))}`,
+    ...section('Problems', problems, markdownFinding),
+    ...section(state === 'blocked' ? 'Blocked on' : 'Waiting on', waitingOn, markdownFinding),
+    ...section('What you can do', choices(progress), ([signal, label]) =>
+      markdownCommand(signalCommand(label, workflowId, signal)),
     ),
     ...section(
       'Stages',
@@ -31,11 +28,11 @@ export function renderDetails(progress: Progress, workflowId: string): string {
       ({ kind, to, done, total }) => `${describeTarget({ [kind]: to })}: ${done} of ${total} steps`,
     ),
     ...section('Nodes', shown, ({ name, step }) => `${code(name)} ${step}`),
-    ...section('Warnings', warnings.toReversed(), item),
+    ...section('Warnings', warnings.toReversed(), markdownFinding),
   ].join('\n\n');
 }
 
-function choices({ state }: Progress): [signal: string, effect: string][] {
+function choices({ state }: Progress): [signal: string, label: string][] {
   const abort: [string, string] = ['abort', 'End the run and clean up'];
   if (state === 'blocked') return [['retry', 'Try again'], ['skip', 'Go on without it'], abort];
   if (state === 'paused') return [['resume', 'Go on'], abort];
@@ -47,9 +44,4 @@ function section<T>(heading: string, items: T[], line: (item: T) => string): str
   if (items.length === 0) return [];
   const more = items.length > MOST_ITEMS ? [`and ${items.length - MOST_ITEMS} more`] : [];
   return [`**${heading}**`, [...items.slice(0, MOST_ITEMS).map(line), ...more].map((entry) => `- ${entry}`).join('\n')];
-}
-
-function item({ node, message, remedy }: Finding): string {
-  const subject = node && !message.includes(node) ? `${code(node)}: ` : '';
-  return subject + text(message) + (remedy ? ` ${code(remedy)}` : '');
 }

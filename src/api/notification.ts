@@ -1,0 +1,11 @@
+import type { Finding } from './finding.js';
+import type { Target } from './plan.js';
+import type { RunOutcome } from './progress.js';
+
+/** What a run has to tell. */
+export interface RunEvent {
+  event: 'started' | 'blocked' | 'resumed' | 'finished';
+  target: Target;
+  outcome?: RunOutcome;
+  causes: Finding[];
+}

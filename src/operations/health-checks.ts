@@ -1,0 +1,115 @@
+import pMap, { pMapSkip } from 'p-map';
+import { z } from 'zod';
+import { type Command } from '../api/command.js';
+import { type Finding, Trouble } from '../api/finding.js';
+import { kubectl } from '../domain/commands.js';
+import { healthJudge } from '../domain/health.js';
+import type { HealthCheck } from '../domain/request/request.js';
+import { quote } from '../domain/request/spelling.js';
+import type { ApiResource, Kubernetes } from '../kubernetes/client.js';
+import { unlessAbsent } from '../kubernetes/errors.js';
+
+const objectSchema = z.looseObject({
+  metadata: z.looseObject({ name: z.string().default(''), namespace: z.string().optional() }).prefault({}),
+});
+const pageSchema = z.object({
+  metadata: z.object({ continue: z.string().optional() }).optional(),
+  items: z.array(objectSchema).nullish(),
+});
+
+type KubernetesObject = z.infer<typeof objectSchema>;
+type Place = { name?: string; namespace?: string };
+
+/** Each check that does not pass, with why. A check that cannot be read does not pass. */
+export function failingChecks(kubernetes: Kubernetes, checks: HealthCheck[]) {
+  const tryCheck = async (check: HealthCheck) => {
+    const finding = await evaluate(kubernetes, check);
+    return finding ? { check, finding } : pMapSkip;
+  };
+  return pMap(checks, tryCheck, { concurrency: 8 });
+}
+
+async function evaluate(kubernetes: Kubernetes, check: HealthCheck): Promise<Finding | undefined> {
+  const { apiVersion, kind, name, namespace, labelSelector } = check;
+  try {
+    const resource = await kubernetes.locate(apiVersion, kind);
+    if (!resource) {
+      const finding = unjudged(check, `: the cluster serves no ${kind} in ${apiVersion}`);
+      return { ...finding, commands: [kubectl('See what is served', 'api-resources')] };
+    }
+    if (resource.namespaced && name && !namespace) return unjudged(check, `: a named ${kind} needs a namespace`);
+
+    const objects = await readObjects(kubernetes, resource, check);
+    if (objects.length > 0) return judge(check, objects);
+    if (name) return unmet(check, `: ${label(kind, check)} does not exist`);
+    return labelSelector === undefined ? undefined : unmet(check, `: no ${kind} matches ${quote(labelSelector)}`);
+  } catch (error) {
+    if (!(error instanceof Trouble)) throw error;
+    return unjudged(check, `: ${error.message.replace(/\.$/, '')}`);
+  }
+}
+
+async function readObjects(
+  kubernetes: Kubernetes,
+  resource: ApiResource,
+  { name, namespace, labelSelector }: HealthCheck,
+): Promise<KubernetesObject[]> {
+  const path = resource.path(namespace, name);
+  if (name) {
+    const object = await unlessAbsent(kubernetes.json('GET', path));
+    return object ? [objectSchema.parse(object)] : [];
+  }
+  const objects: KubernetesObject[] = [];
+  let next: string | undefined;
+  do {
+    const query = { labelSelector, limit: '500', continue: next };
+    const page = pageSchema.parse(await kubernetes.json('GET', path, { query }));
+    objects.push(...(page.items ?? []));
+    next = page.metadata?.continue;
+  } while (next);
+  return objects;
+}
+
+function judge(check: HealthCheck, objects: KubernetesObject[]): Finding | undefined {
+  const { apiVersion, kind } = check;
+  const verdictOn = healthJudge(check.expr);
+  // The items of a list come without their kind.
+  const judged = objects.map((object) => ({ place: object.metadata, ...verdictOn({ apiVersion, kind, ...object }) }));
+  const failing = judged.filter((verdict) => verdict.kind !== 'true');
+  const first = failing.find((verdict) => verdict.kind === 'error') ?? failing[0];
+  if (!first) return undefined;
+
+  const which = ` for ${label(kind, first.place)}`;
+  const others = failing.length > 1 ? `. In all, ${failing.length} of ${objects.length} do not pass` : '';
+  if (first.kind === 'error') return unjudged(check, `${which}: ${first.cause}${others}`, first.place);
+  return unmet(check, which + others, first.place);
+}
+
+function unmet(check: HealthCheck, detail: string, place?: Place): Finding {
+  return {
+    reason: 'HealthCheckFalse',
+    message: `${title(check)} is false${detail}.`,
+    commands: [lookAt(check, place)],
+  };
+}
+
+function unjudged(check: HealthCheck, detail: string, place?: Place): Finding {
+  const message = `${title(check)} cannot be evaluated${detail}.`;
+  return { reason: 'HealthCheckError', message, commands: [lookAt(check, place)] };
+}
+
+function title({ description, expr }: HealthCheck): string {
+  return `The health check ${quote(description || expr.replace(/\s+/g, ' '))}`;
+}
+
+function label(kind: string, { namespace, name }: Place): string {
+  return `${kind} ${namespace ? `${namespace}/` : ''}${name}`;
+}
+
+function lookAt(check: HealthCheck, { name, namespace }: Place = check): Command {
+  const [group, version] = check.apiVersion.split('/');
+  const type = check.kind.toLowerCase() + (version ? `.${version}.${group}` : '');
+  const scope = namespace ? ['-n', namespace] : [];
+  const which = name ? [name, '-o', 'yaml'] : namespace ? ['--show-labels'] : ['-A', '--show-labels'];
+  return kubectl('See what is checked', 'get', type, ...scope, ...which);
+}

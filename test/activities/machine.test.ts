@@ -1,8 +1,9 @@
 import { status } from '@grpc/grpc-js';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import { show } from '../../src/api/finding.js';
 import { install as installByHand, pullInstaller } from '../../src/talos/upgrade.js';
 import { type HopBench, ONCE, startHopBench } from '../support/hop.js';
-import { eventually } from '../support/lab.js';
+import { eventually, workload } from '../support/lab.js';
 import { request } from '../unit/domain/planner/cluster.js';
 
 const LABEL = 'node-role.kubernetes.io/control-plane';
@@ -228,6 +229,34 @@ describe.each([
         .some(({ event }) => event === 'install-started');
     return eventually('the installer', hasStarted, 30_000, 5);
   }
+});
+
+describe('the command offered', () => {
+  const to = { purpose: 'talos', image: `${STOCK}:v1.13.9`, version: 'v1.13.9' };
+
+  it("for a drain that is held keeps the budget's name as text", async () => {
+    const node = await add('guarded');
+    const name = `pg;touch\${IFS}x`;
+    const [deployment, budget] = workload({ replicas: 1, node: node.name, budget: { minAvailable: 1 } });
+    await bench.lab.apply(deployment, { ...budget, metadata: { name, namespace: 'default' } });
+    await expect.poll(async () => (await bench.lab.get('pdb', name)).status.currentHealthy).toBe(1);
+
+    const { drain } = request({ talos: to.version });
+    const { findings } = await bench.act('drainNode', { node, to, drain }, ONCE);
+    expect(findings.map(show)).toMatchObject([{ remedy: `kubectl -n default describe pdb '${name}'` }]);
+    await bench.lab.kubectl('delete', 'deployments,pdb', '--all');
+  });
+
+  it('for a node that is left behind clears both its claim and its cordon', async () => {
+    const node = await add('left');
+    await bench.act('drainNode', { node, to, drain: request({ talos: to.version }).drain });
+    await bench.act('commitClaim', node);
+    const [{ commands }] = (await bench.act('sweepClaims', {})).value;
+
+    await bench.lab.kubectl(...commands[0].words.slice(1));
+    const { metadata, spec } = await bench.lab.get('node', node.name);
+    expect([metadata.annotations?.['talos-belay/claim'], spec.unschedulable]).toEqual([undefined, undefined]);
+  });
 });
 
 describe('a slow pull', () => {

@@ -1,4 +1,5 @@
 import { describe, expect, it } from 'vitest';
+import { show } from '../../../../src/api/finding.js';
 import {
   type Budget,
   drainedBy,
@@ -38,6 +39,12 @@ function forecast(pods: ForecastPod[], { hosts = [host('a'), host('b')], budgets
 }
 
 describe('the drain forecast', () => {
+  it("keeps a budget's name as text in its remedy", () => {
+    const name = `pg;touch\${IFS}x`;
+    const findings = forecast([pod()], { budgets: [{ ...budget, name }] });
+    expect(findings.map(show)).toMatchObject([{ remedy: `kubectl -n db describe pdb '${name}'` }]);
+  });
+
   it('names a budget that allows no disruption', () => {
     expect(forecast([pod()], { budgets: [budget] })).toMatchObject([
       { reason: 'DisruptionBudget', node: 'a', message: expect.stringContaining('db/pg allows 0 disruptions') },

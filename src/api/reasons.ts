@@ -1,8 +1,8 @@
-/** Both texts are Markdown, and their links are relative to docs/reasons.md, which `npm run reasons` writes. */
+/** The texts are Markdown, and their links are relative to docs/reasons.md, which `npm run reasons` writes. */
 export interface ReasonEntry {
   subject: string;
   meaning: string;
-  /** How a run that is blocked for this reason goes on. Absent when it never blocks one. */
+  /** How a run that is blocked for this reason goes on. Absent when it does not block. */
   goesOn?: string;
 }
 
@@ -111,7 +111,7 @@ export const REASONS = {
   HopLeftOut: leftOut('A Kubernetes hop is left out, because a skipped node stands in its way'),
   ControlPlaneLost: leftOut('A skipped control plane is down, so no other reboots and no Kubernetes hop runs'),
   NodeMidUpgrade: leftOut(
-    'A node was skipped past its point of no return. No Kubernetes hop runs while it keeps its claim',
+    'A node was skipped past its point of no return. No Kubernetes hop runs while it keeps its claim, which a plan shows as `HopLeftOut`',
   ),
 
   InstallerUnknown: installer('Belay cannot tell which installer a node needs', ONCE_MENDED),

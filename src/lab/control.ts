@@ -5,11 +5,19 @@ import { createServer, type IncomingMessage, request } from 'node:http';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { messageOf } from './changes.js';
-import type { Lab } from './lab.js';
 import { LabInputError } from './scenario.js';
 
 export const REPORT_FILE = 'report.json';
 const SOCKET = 'lab.sock';
+
+/** What the socket can ask of a lab. */
+interface Controlled {
+  report(): object;
+  addNode(name: string): Promise<void>;
+  removeNode(name: string): Promise<void>;
+  stopNode(name: string): Promise<void>;
+  startNode(name: string): Promise<void>;
+}
 const NOBODY_THERE = ['ENOENT', 'ECONNREFUSED', 'ENOTDIR'];
 
 export type NodeAction = 'add' | 'remove' | 'stop' | 'start';
@@ -58,7 +66,7 @@ export async function changeNode(dir: string, action: NodeAction, name: string):
   if (answer === undefined) throw new LabInputError(`no lab is running in ${dir}`);
 }
 
-async function perform(lab: Lab | undefined, url: URL): Promise<string> {
+async function perform(lab: Controlled | undefined, url: URL): Promise<string> {
   if (url.pathname === '/ping') return '';
   if (!lab) throw new Error('the lab is still starting');
   const name = url.searchParams.get('name') ?? '';
@@ -72,7 +80,7 @@ async function perform(lab: Lab | undefined, url: URL): Promise<string> {
 }
 
 /** Serves `belay lab report` and `belay lab node` until `signal` ends. The socket also marks the directory as taken. */
-export async function serveControl(dir: string, lab: () => Lab | undefined, signal: AbortSignal): Promise<void> {
+export async function serveControl(dir: string, lab: () => Controlled | undefined, signal: AbortSignal): Promise<void> {
   if ((await ask(dir, '/ping')) !== undefined) throw new LabInputError(`a lab is already running in ${dir}`);
   await rm(join(dir, SOCKET), { force: true });
   const server = createServer((incoming, response) => {

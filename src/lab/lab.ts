@@ -7,7 +7,8 @@ import type { AddressBlock } from './host/addresses.js';
 import type { Lapse } from './machine/ailments.js';
 import type { StaticPodName } from './machine/config.js';
 import type { EtcdMember } from './machine/etcd.js';
-import { Machine } from './machine/machine.js';
+import type { Machine } from './machine/machine.js';
+import { newMachine } from './new-machine.js';
 import { untilSettled } from './readiness.js';
 import { type NodeReport, type Report, report, reportNode } from './report.js';
 import { LabInputError, type NodeInput, parseNodes } from './scenario.js';
@@ -68,7 +69,7 @@ export class Lab {
     const specs = parseNodes({ ...options, name, role: 'worker' }, cluster.scenario);
     const taken = specs.find((spec) => cluster.find(spec.name) ?? cluster.find(spec.hostname));
     if (taken) throw new LabInputError(`the lab already has a node ${taken.name}`);
-    const machines = specs.map((spec) => new Machine(cluster, spec, this.addresses.next()));
+    const machines = specs.map((spec) => newMachine(cluster, spec, this.addresses.next()));
     for (const machine of machines) {
       cluster.add(machine);
       machine.record('added');

@@ -6,7 +6,7 @@ import { Cluster, type LabProgram, type Programs } from './cluster.js';
 import { REPORT_FILE, serveControl } from './control.js';
 import { AddressBlock } from './host/addresses.js';
 import { Lab } from './lab.js';
-import { Machine } from './machine/machine.js';
+import { newMachine } from './new-machine.js';
 import { untilSettled } from './readiness.js';
 import { LabInputError, parseScenario, type ScenarioInput } from './scenario.js';
 import { Secrets } from './secrets.js';
@@ -52,7 +52,7 @@ function refuseForeignFiles(dir: string): void {
 
 async function bringUp(cluster: Cluster, addresses: AddressBlock, dir: string): Promise<void> {
   const { scenario, secrets, balancer } = cluster;
-  const machines = scenario.nodes.map((spec) => new Machine(cluster, spec, addresses.next()));
+  const machines = scenario.nodes.map((spec) => newMachine(cluster, spec, addresses.next()));
   for (const machine of machines) cluster.add(machine);
   await balancer.listen();
   await Promise.all(machines.map((machine) => machine.commission()));

@@ -3,7 +3,7 @@ import { isReady, type KubeNode, nodeSchema, type Pod } from '../kube-api/object
 import { Reconciler } from '../kube-api/reconciler.js';
 import { type Boot, Stage } from '../machine/boot.js';
 import { CORDONED_BY_TALOS } from '../machine/drain.js';
-import type { Machine } from '../machine/machine.js';
+import type { Machine, NodeAgent } from '../machine/machine.js';
 import { KUBELET_PORT, serveLogs } from './logs.js';
 import { MirrorPods } from './mirror-pods.js';
 import { PodRunner } from './pod-runner.js';
@@ -30,7 +30,7 @@ function difference(before: Strings, now: Strings, { inFull }: { inFull: boolean
 }
 
 /** Tells Kubernetes about one machine: its Node, its Lease and its pods. */
-export class Kubelet {
+export class Kubelet implements NodeAgent {
   readonly pods: PodRunner;
   readonly reconciler: Reconciler;
   readonly #mirrors: MirrorPods;

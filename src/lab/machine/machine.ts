@@ -1,10 +1,11 @@
 import { inBackground, scope, sleep } from '../changes.js';
 import type { Cluster } from '../cluster.js';
 import type { Process } from '../host/processes.js';
+import type { Relay } from '../host/relay.js';
 import { firstBuild } from '../images.js';
-import { Kubelet } from '../kubelet/kubelet.js';
+import type { Pod } from '../kube-api/objects.js';
+import type { Reconciler } from '../kube-api/reconciler.js';
 import type { Fault, NodeSpec } from '../scenario.js';
-import { Apid } from '../talos-api/apid.js';
 import type { LabEvent } from '../timeline.js';
 import { Ailments } from './ailments.js';
 import { Boot, type Service } from './boot.js';
@@ -22,6 +23,29 @@ const OBSTACLES: Partial<Record<Fault, Service>> = {
   'extension-waits': { id: 'ext-nut-client', isRunning: false, isHealthy: undefined },
 };
 
+/** What shows a machine to Kubernetes. */
+export interface NodeAgent {
+  readonly pods: { running(boot: Boot): Pod[] };
+  readonly reconciler: Reconciler;
+  listen(boot: Boot): Promise<void>;
+  poke(): void;
+  podChanged(now: Pod | undefined, before: Pod | undefined): void;
+  retire(): void;
+}
+
+/** What shows a machine to Talos' clients. */
+export interface TalosEndpoint {
+  readonly relay: Relay;
+  listen(): Promise<void>;
+  stop(how: 'cleanly' | 'abruptly'): void;
+}
+
+/** Both read the whole machine. They are handed in, so that it need not know them in turn. */
+interface Daemons {
+  Kubelet: new (machine: Machine) => NodeAgent;
+  Apid: new (machine: Machine) => TalosEndpoint;
+}
+
 /** One simulated Talos machine: its disk, its power switch, and the boot that is running on it, if any. */
 export class Machine {
   readonly name: string;
@@ -29,8 +53,8 @@ export class Machine {
   readonly ailments = new Ailments(this);
   readonly images = new ImageStore(this);
   readonly sequencer = new Sequencer(this);
-  readonly kubelet: Kubelet;
-  readonly apid: Apid;
+  readonly kubelet: NodeAgent;
+  readonly apid: TalosEndpoint;
   /** The Kubernetes version at which each component last ran. */
   readonly versions = new Map<Component, string>();
   boot: Boot | undefined;
@@ -56,6 +80,7 @@ export class Machine {
     readonly cluster: Cluster,
     readonly spec: NodeSpec,
     readonly address: string,
+    { Kubelet, Apid }: Daemons,
   ) {
     this.name = spec.name;
     this.nodeName = spec.name;

@@ -2,7 +2,7 @@ import { promisify } from 'node:util';
 import { Server, ServerCredentials, type ServerWritableStream, status } from '@grpc/grpc-js';
 import { inBackground, messageOf, scope } from '../changes.js';
 import { type Destination, Relay } from '../host/relay.js';
-import type { Machine } from '../machine/machine.js';
+import type { Machine, TalosEndpoint } from '../machine/machine.js';
 import { configMethods } from './apply-configuration.js';
 import { containerMethods } from './containers.js';
 import { etcdMethods } from './etcd-methods.js';
@@ -28,7 +28,7 @@ const METHODS = [
 type Stream = ServerWritableStream<Buffer, Uint8Array>;
 
 /** A machine's Talos API endpoint: real gRPC with mutual TLS. */
-export class Apid {
+export class Apid implements TalosEndpoint {
   readonly relay: Relay;
   /** Made at a boot's first connection, since most workers of a large lab are only ever reached through a proxy. */
   #backend: Promise<{ server: Server; at: Destination }> | undefined;

@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, it } from 'vitest';
+import { beforeAll, expect, it } from 'vitest';
 import manifest from '../../package.json' with { type: 'json' };
 import { built, ROOT } from '../support/build.js';
 import { scratchDirectory } from '../support/scratch.js';
@@ -10,9 +10,14 @@ const ENTRY_POINTS = Object.entries(manifest.exports).flatMap(([path, target]) =
   typeof target === 'string' ? [] : [[join(manifest.name, path), join(ROOT, target.types)]],
 );
 
-it.each(ENTRY_POINTS)('%s exports every type that its exports name', async (_name, declarations) => {
-  const missing = unexportedTypes(declarations, await built('.'));
-  expect(missing.length, missing.join('\n')).toBe(0);
+let dist: string;
+beforeAll(async () => {
+  dist = await built('.');
+});
+
+it.each(ENTRY_POINTS)('%s exports every type that its exports name', (_name, declarations) => {
+  const missing = unexportedTypes(declarations, dist);
+  expect(missing.length, `\n${missing.join('\n')}\n`).toBe(0);
 });
 
 it('finds a type that is missing, however it is named', () => {

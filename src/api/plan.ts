@@ -41,8 +41,23 @@ export interface TalosStage {
   nodes: TalosStep[];
 }
 
-export type StaticPod = 'kube-apiserver' | 'kube-controller-manager' | 'kube-scheduler';
-export type Component = StaticPod | 'kube-proxy' | 'kubelet';
+/** In the order in which they go. Nothing may be newer than the oldest API server, so all of those are first. */
+export const COMPONENTS = [
+  'kube-apiserver',
+  'kube-controller-manager',
+  'kube-scheduler',
+  'kube-proxy',
+  'kubelet',
+] as const;
+export type Component = (typeof COMPONENTS)[number];
+export type StaticPod = Exclude<Component, 'kube-proxy' | 'kubelet'>;
+
+/** The image of one component on one node. */
+export interface ComponentImage {
+  node: NodeRef;
+  component: Component;
+  image: string;
+}
 
 export interface KubernetesNode extends NodeRef {
   /** The new image of each component that is behind on this node, or not yet seen running. */
@@ -62,6 +77,8 @@ export interface KubernetesStage {
   nodes: KubernetesNode[];
   /** Whether the hop ends with a sync of the bootstrap manifests. A hop may have nothing else left. */
   manifests: boolean;
+  /** What the control planes have at this version already. The hop goes on only once each is seen to work. */
+  verifyFirst?: ComponentImage[];
 }
 
 export type Stage = TalosStage | KubernetesStage;
@@ -120,9 +137,3 @@ export interface PlanLimits {
  * request, and leaves out the cluster's health, which the run itself disturbs. `path` is for planning again.
  */
 export type PreflightScope = 'full' | 'request' | 'path';
-
-/** One step per Talos node, per component image, and for the manifest sync. */
-export function countSteps(stage: Stage): number {
-  if (stage.kind === 'talos') return stage.nodes.length;
-  return stage.nodes.reduce((sum, node) => sum + Object.keys(node.images).length, stage.manifests ? 1 : 0);
-}

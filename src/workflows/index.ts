@@ -1,6 +1,6 @@
 import { WORKFLOW_TYPE } from '../api/cluster-upgrade.js';
 import { FLEET_WORKFLOW_TYPE } from '../api/fleet-upgrade.js';
-import { clusterUpgrade } from './cluster-upgrade.js';
+import { clusterUpgrade } from './cluster/cluster-upgrade.js';
 import { fleetUpgrade } from './fleet/fleet-upgrade.js';
 
 // A worker finds a workflow by the name of its export, but a client starts it by the name of its function.

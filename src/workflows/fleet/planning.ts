@@ -1,10 +1,9 @@
 import { ActivityFailure, isCancellation, rootCause, workflowInfo } from '@temporalio/workflow';
 import type { Finding } from '../../api/finding.js';
 import { about, aliasProblems, type Member } from '../../api/fleet-upgrade.js';
-import { Fatal } from '../interruptions.js';
-import { activities } from '../waits.js';
-import { patiently } from './cluster.js';
-import type { Rollout } from './rollout.js';
+import { activities, retriedActivities } from '../runtime/activities.js';
+import { Fatal, unless } from '../runtime/interruptions.js';
+import type { FleetRun } from './run.js';
 
 /** How many clusters are read at once. */
 const READERS = 8;
@@ -22,32 +21,38 @@ interface Survey {
 }
 
 /** Plans every cluster, which changes nothing, and refuses the fleet with all of their problems at once. */
-export async function planFleet(rollout: Rollout, input: unknown): Promise<void> {
-  const { state } = rollout;
-  const fleet = await patiently('read fleet').readFleet({ name: state.name, input });
-  if ('problems' in fleet) throw new Fatal(fleet.problems);
-  state.waves = fleet.waves;
-  state.clusters = fleet.clusters.map((member) => ({ ...member, step: 'pending', since: Date.now(), causes: [] }));
-
-  const surveys: Survey[] = [];
-  const queue = state.clusters.entries();
-  const read = async () => {
-    for (const [index, cluster] of queue) surveys[index] = await survey(cluster);
-  };
-  await Promise.all(Array.from({ length: READERS }, read));
-
+export async function planFleet(fleet: FleetRun, input: unknown): Promise<void> {
+  const { control, waves } = fleet;
+  const surveys = await unless(
+    () => control.aborting,
+    () => surveyAll(fleet, input),
+  );
   const gather = (kind: 'problems' | 'warnings') =>
     surveys.flatMap((one) => (one[kind] ?? []).slice(0, MOST_FINDINGS).map((finding) => about(one.name, finding)));
-  rollout.warn(...gather('warnings'));
+  control.warn(...gather('warnings'));
   const problems = [...gather('problems'), ...aliasProblems(surveys)];
   if (problems.length > 0) throw new Fatal(problems);
 
   // With nothing to roll out, there is nothing to soak or approve either.
   if (surveys.every(({ upToDate }) => upToDate)) {
-    for (const cluster of state.clusters) rollout.setStep(cluster, 'up-to-date');
+    for (const cluster of waves.clusters) waves.setStep(cluster, 'up-to-date');
   } else {
-    rollout.beginNextWave();
+    waves.beginNext();
   }
+}
+
+async function surveyAll({ name, waves }: FleetRun, input: unknown): Promise<Survey[]> {
+  const fleet = await retriedActivities('read fleet').readFleet({ name, input });
+  if ('problems' in fleet) throw new Fatal(fleet.problems);
+  waves.lineUp(fleet);
+
+  const surveys: Survey[] = [];
+  const queue = fleet.clusters.entries();
+  const read = async () => {
+    for (const [index, cluster] of queue) surveys[index] = await survey(cluster);
+  };
+  await Promise.all(Array.from({ length: READERS }, read));
+  return surveys;
 }
 
 async function survey({ name, request: given }: Member): Promise<Survey> {
@@ -55,14 +60,14 @@ async function survey({ name, request: given }: Member): Promise<Survey> {
     const amendment = await activities(`read request for ${name}`).readRequest({ cluster: name, patch: given });
     if ('problems' in amendment) return { name, problems: amendment.problems };
     // A run under way disturbs the cluster's health. The fleet's own run checks it when its turn has come.
-    const { ended: isIdle } = await patiently(`look for a run on ${name}`).watchClusterRun({ cluster: name });
+    const { ended: isIdle } = await retriedActivities(`look for a run on ${name}`).watchClusterRun({ cluster: name });
     const outcome = await activities(`plan ${name}`).planUpgrade(
       { cluster: name, run: workflowInfo().firstExecutionRunId, holdMs: HOLD_MS, quietMs: HOLD_MS },
       { request: amendment.request, limits: { skipped: [] }, scope: isIdle ? 'full' : 'request' },
     );
     if (outcome.kind !== 'done') return { name, problems: outcome.findings };
-    const { clusterId, outline, adopt, partial, problems, warnings } = outcome.value;
-    const upToDate = isIdle && outline.length === 0 && adopt.length === 0 && !partial;
+    const { clusterId, outline, claims, partial, problems, warnings } = outcome.value;
+    const upToDate = isIdle && outline.length === 0 && claims.length === 0 && !partial;
     return { name, clusterId, upToDate, problems, warnings };
   } catch (error) {
     if (!(error instanceof ActivityFailure) || isCancellation(error)) throw error;

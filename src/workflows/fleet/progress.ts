@@ -1,88 +1,84 @@
-import { condition, setCurrentDetails, upsertMemo, workflowInfo } from '@temporalio/workflow';
 import { PROGRESS_QUERY, workflowIdOf } from '../../api/cluster-upgrade.js';
 import { command, signalCommand } from '../../api/command.js';
 import { type Finding, show } from '../../api/finding.js';
 import { about, type FleetProgress, fleetIdOf, isInTrouble, sharedTarget } from '../../api/fleet-upgrade.js';
-import type { RunMemo, RunState } from '../../api/progress.js';
+import type { RunState } from '../../api/progress.js';
+import { keepPublishing, showInTemporal, shownWait } from '../runtime/publishing.js';
 import { renderFleetDetails } from './details.js';
-import type { ClusterState, Rollout } from './rollout.js';
+import type { FleetRun } from './run.js';
+import type { FleetCluster } from './waves.js';
 
 type Waits = FleetProgress['waitingOn'];
 
-export function progressOf(rollout: Rollout): FleetProgress {
-  const { name, wave, waves, pauseReason, clusters, warnings, problems } = rollout.state;
-  const { outcome, members } = rollout;
-  const waitingOn = outcome ? [] : [...waveWaits(rollout), ...members.flatMap((one) => clusterWaits(name, one))];
+export function progressOf(fleet: FleetRun): FleetProgress {
+  const { name, control, waves } = fleet;
+  const { outcome } = control;
+  const waitingOn = outcome ? [] : [...waveWaits(fleet), ...waves.members.flatMap((one) => clusterWaits(name, one))];
   return {
     fleet: name,
-    state: stateOf(rollout, waitingOn),
+    state: stateOf(fleet, waitingOn),
     outcome,
-    target: sharedTarget(clusters),
-    wave: Math.min(wave, waves.length),
-    pauseReason: outcome ? undefined : pauseReason,
-    clusters: clusters.map(({ name, wave, target, step }) => ({ name, wave, target, step })),
-    waitingOn: waitingOn.map(show),
-    warnings: warnings.map(show),
-    problems: problems.map(show),
+    target: sharedTarget(waves.clusters),
+    wave: waves.number,
+    pauseReason: outcome ? undefined : control.pauseReason,
+    clusters: waves.clusters.map(({ name, wave, target, step }) => ({ name, wave, target, step })),
+    waitingOn,
+    warnings: control.warnings.map(show),
+    problems: control.problems.map(show),
   };
 }
 
 /** Keeps the Web UI and the memo in step with the fleet, within the task that changed it. */
-export async function publishProgress(rollout: Rollout): Promise<void> {
-  for (;;) {
-    const published = JSON.stringify(publish(rollout));
-    await condition(() => JSON.stringify(progressOf(rollout)) !== published);
-  }
+export function publishProgress(fleet: FleetRun): Promise<never> {
+  return keepPublishing(
+    () => publish(fleet),
+    () => JSON.stringify(progressOf(fleet)),
+  );
 }
 
-export function publish(rollout: Rollout): FleetProgress {
-  const progress = progressOf(rollout);
-  setCurrentDetails(renderFleetDetails(progress));
-  const { memo = {} } = workflowInfo();
-  const wanted = { state: progress.state, outcome: progress.outcome, ...progress.target } satisfies RunMemo;
-  if (Object.entries(wanted).some(([key, value]) => (memo[key] ?? null) !== value)) upsertMemo(wanted);
+export function publish(fleet: FleetRun): FleetProgress {
+  const progress = progressOf(fleet);
+  showInTemporal(progress, renderFleetDetails(progress));
   return progress;
 }
 
-function stateOf({ outcome, abort, state, members, inFlight }: Rollout, waitingOn: Waits): RunState {
-  if (outcome) return 'finished';
-  if (abort) return 'aborting';
-  if (state.wave === 0) return 'planning';
-  if (members.some(isInTrouble)) return 'blocked';
-  const own = inFlight.filter(({ run }) => !run?.isForeign);
+function stateOf({ control, waves }: FleetRun, waitingOn: Waits): RunState {
+  if (control.outcome) return 'finished';
+  if (control.aborting) return 'aborting';
+  if (!waves.isPlanned) return 'planning';
+  if (waves.members.some(isInTrouble)) return 'blocked';
+  const own = waves.inFlight.filter(({ run }) => !run?.isForeign);
   if (own.some(({ step }) => step === 'running')) return 'running';
-  if (own.length === 0 && state.pauseReason !== undefined) return 'paused';
+  if (own.length === 0 && control.paused) return 'paused';
   return waitingOn.length > 0 ? 'waiting' : 'running';
 }
 
-function waveWaits({ state, wave, members }: Rollout): Waits {
-  const since = new Date(state.since).toISOString();
-  const fleetId = fleetIdOf(state.name);
-  if (wave && state.phase === 'approval') {
-    const message = `Wave ${state.wave} needs approval: ${members.map(({ name }) => name).join(', ')}.`;
-    return [{ reason: 'Approval', message, since, commands: [signalCommand('Start the wave', fleetId, 'approve')] }];
+function waveWaits({ name, waves }: FleetRun): Waits {
+  const { current, number, phase, since, members } = waves;
+  if (current && phase === 'approval') {
+    const message = `Wave ${number} needs approval: ${members.map((member) => member.name).join(', ')}.`;
+    const approve = signalCommand('Start the wave', fleetIdOf(name), 'approve');
+    return [shownWait({ reason: 'Approval', message }, { since }, approve)];
   }
-  if (wave?.soak && state.phase === 'soak') {
-    const message = `Wave ${state.wave} soaks until ${new Date(state.since + wave.soak).toISOString()}.`;
-    return [{ reason: 'Soaking', message, since, commands: [signalCommand('End the soak', fleetId, 'skip')] }];
+  if (current?.soak && phase === 'soak') {
+    const message = `Wave ${number} soaks until ${new Date(since + current.soak).toISOString()}.`;
+    return [
+      shownWait({ reason: 'Soaking', message }, { since }, signalCommand('End the soak', fleetIdOf(name), 'skip')),
+    ];
   }
   return [];
 }
 
-function clusterWaits(fleet: string, cluster: ClusterState): Waits {
-  const { name, run } = cluster;
+function clusterWaits(fleet: string, cluster: FleetCluster): Waits {
+  const { name, run, since } = cluster;
   const fallback = run
     ? command('See its run', 'temporal', 'workflow', 'query', '-w', workflowIdOf(name), '--name', PROGRESS_QUERY)
-    : signalCommand('Try again', fleetIdOf(fleet), 'retry', { cluster: name });
-  return findingsOf(cluster).map((finding) => ({
-    ...about(name, finding),
-    since: new Date(cluster.since).toISOString(),
-    commands: finding.commands ?? [fallback],
-    ...(isInTrouble(cluster) && { blocked: true }),
-  }));
+    : signalCommand('Run it again', fleetIdOf(fleet), 'retry', { cluster: name });
+  const blocked = isInTrouble(cluster);
+  return findingsOf(cluster).map((finding) => shownWait(about(name, finding), { since, blocked }, fallback));
 }
 
-function findingsOf({ step, run, causes }: ClusterState): Finding[] {
+function findingsOf({ step, run, causes }: FleetCluster): Finding[] {
   if (run?.isForeign) {
     const message = `A run that this fleet did not start is ${step}. The fleet's own comes after it.`;
     return [{ reason: 'OtherRun', message }, ...causes];

@@ -1,0 +1,29 @@
+import { z } from 'zod';
+import type { Reason } from '../../api/reasons.js';
+
+export const targetSchema = z.object({ talos: z.string().optional(), kubernetes: z.string().optional() });
+
+export const findingSchema = z.object({
+  /** One that a later version no longer gives is still shown. */
+  reason: z.custom<Reason>((reason) => typeof reason === 'string'),
+  message: z.string(),
+  node: z.string().optional(),
+  cluster: z.string().optional(),
+  commands: z.array(z.object({ label: z.string(), words: z.array(z.string()) })).optional(),
+});
+
+export const controlSchema = z.object({
+  /** Set while the workflow is paused. */
+  pauseReason: z.string().optional(),
+  /** A workflow that is aborting never continues as new, so only one that was migrated starts with this. */
+  abort: z.object({ reason: z.string(), cancelled: z.boolean(), givenUp: z.boolean() }).optional(),
+  warnings: z.array(findingSchema),
+});
+
+export type ControlState = z.output<typeof controlSchema>;
+
+export function packedSchema<Shared extends z.ZodType, Own extends z.ZodType>(shared: Shared, own: Own) {
+  return z
+    .object({ shared: z.array(shared), rows: z.array(z.tuple([z.int().min(0), own])) })
+    .refine(({ shared, rows }) => rows.every(([place]) => place < shared.length), 'A row refers to nothing.');
+}

@@ -1,0 +1,54 @@
+import { command } from '../../api/command.js';
+import type { Finding } from '../../api/finding.js';
+import { releaseLock } from './lock.js';
+import type { Change } from './record.js';
+import type { Run } from './run.js';
+import { runAfterHooks, runOwedNodeHooks } from './safeguards/hooks.js';
+import { releaseSilences } from './safeguards/silences.js';
+import { tryFor } from './waits/wait-for.js';
+
+/** How long each step of the clean-up may take. */
+const CLEAN_UP_MS = 2 * 60_000;
+
+/** Runs on every way out. What cannot be cleared is listed, with the commands that clear it. */
+export async function cleanUp(run: Run): Promise<void> {
+  const { record } = run;
+  const unfinished = [...record.open];
+  for (const change of unfinished) record.close(change, { verified: false });
+  run.waits.dropParked(() => true);
+  run.plan.drop();
+
+  await releaseClaims(run, unfinished);
+  await runOwedNodeHooks(run);
+  await runAfterHooks(run);
+  await releaseSilences(run);
+  await releaseLock(run, CLEAN_UP_MS);
+}
+
+async function releaseClaims(run: Run, unfinished: Change[]): Promise<void> {
+  const { control } = run;
+  if (!run.lock.isHeld) return;
+  // Whoever has the lock now may be working under those claims.
+  if (control.problems.some(({ reason }) => reason === 'LockLost')) {
+    return control.warn(...unfinished.filter(({ claimed }) => claimed).map(stillClaimed));
+  }
+  const left = await tryFor(run, { for: 'sweep', timeoutMs: CLEAN_UP_MS }, (activities, call) =>
+    activities.sweepClaims(call),
+  );
+  control.warn(...(left ?? [UNSWEPT]));
+}
+
+function stillClaimed({ node: { name }, version }: Change): Finding {
+  return {
+    reason: 'LeftInCluster',
+    message: `${name} was on its way to ${version}, and may still be claimed and cordoned. The next run deals with it.`,
+    node: name,
+    commands: [command('See where it stands', 'kubectl', 'describe', 'node', name)],
+  };
+}
+
+const UNSWEPT: Finding = {
+  reason: 'LeftInCluster',
+  message: 'Nodes may still be claimed and cordoned. The next run deals with them.',
+  commands: [command('See which', 'kubectl', 'get', 'nodes')],
+};

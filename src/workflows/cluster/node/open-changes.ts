@@ -1,0 +1,52 @@
+import type { ClaimedNode, PlanSummary } from '../../../api/activities.js';
+import { Fatal } from '../../runtime/interruptions.js';
+import type { Change } from '../record.js';
+import type { Run } from '../run.js';
+import { CLAIMED_FOR, PART_RULES } from './parts.js';
+import { changeNode } from './sequence.js';
+
+/** Brings the record in line with the claims that a plan has found, whoever wrote them and whatever their target. */
+export function adoptClaims(run: Run, { claims }: PlanSummary): void {
+  const { plan, record } = run;
+  // A failure stops counting when the plan has other ideas for its node, but not when it merely leaves the node out.
+  for (const change of record.open.filter(({ phase }) => phase === 'failed')) {
+    const { name } = change.node;
+    const step = plan.node(name)?.step;
+    if ((step === 'pending' || step === 'done') && !claims.some(({ node }) => node.name === name))
+      record.withdraw(change);
+  }
+  for (const claimed of claims) if (!record.openOn(claimed.node.name)) adopt(run, claimed);
+}
+
+function adopt({ plan, record }: Run, { node, claim }: ClaimedNode): void {
+  const { version, image, schematic } = claim;
+  const { part, kind } = CLAIMED_FOR[claim.purpose];
+  const rules = PART_RULES[part];
+  const phase = claim.failed ? 'failed' : claim.sent ? rules.firstPhase : 'preparing';
+  const from = claim.from ?? rules.versionOn(plan.node(node.name));
+  const stage = { kind, to: version };
+  record.begin({ node, part, version, image, schematic }, { stage, from, phase, claimed: true, takesSlot: false });
+}
+
+/**
+ * Ends every open change, outside any stage: those past their point of no return are seen through, and the others
+ * withdrawn. What their nodes need after that is for the next plan to say.
+ */
+export async function finishOpenChanges(run: Run): Promise<void> {
+  const finish = (change: Change) =>
+    changeNode(run, change).catch((error: unknown) => {
+      if (error instanceof Fatal) run.control.fail(error.findings);
+      throw error;
+    });
+  const { open } = run.record;
+  const workers = open.filter(({ node }) => node.role === 'worker');
+  // Two control planes could each find cover in the other at the same moment, so they take turns.
+  const inTurn = async (changes: Change[]) => {
+    for (const change of changes) await finish(change);
+  };
+  const ends = await Promise.allSettled([
+    inTurn(open.filter((change) => !workers.includes(change))),
+    ...workers.map(finish),
+  ]);
+  for (const end of ends) if (end.status === 'rejected') throw end.reason;
+}

@@ -1,0 +1,122 @@
+import { workflowInfo } from '@temporalio/workflow';
+import { CARRIED_FORMAT, type CarriedRun, type ParsedRun } from '../../api/carried.js';
+import type { PollOptions } from '../../api/outcome.js';
+import type { PlanLimits } from '../../api/plan.js';
+import type { Request } from '../../api/request.js';
+import { Control } from '../runtime/control.js';
+import { Parked, Stopped } from '../runtime/interruptions.js';
+import { Lock } from './lock.js';
+import { RunPlan } from './plan.js';
+import { RunRecord } from './record.js';
+import { Requests } from './requests.js';
+import { Health } from './safeguards/health.js';
+import { Hooks } from './safeguards/hooks.js';
+import { Snapshot } from './safeguards/snapshot.js';
+import { Windows } from './safeguards/windows.js';
+import { timeStep } from './status/metrics.js';
+import { Notifications } from './status/notifications.js';
+import { Status } from './status/status.js';
+import { Waits } from './waits/waits.js';
+
+/** One upgrade of one cluster. It keeps no state of its own: each part owns one key of what is carried. */
+export class Run {
+  readonly id: string;
+  readonly control: Control;
+  readonly requests: Requests;
+  readonly lock: Lock;
+  readonly plan: RunPlan;
+  readonly record: RunRecord;
+  readonly waits: Waits;
+  readonly windows: Windows;
+  readonly health: Health;
+  readonly hooks: Hooks;
+  readonly snapshot: Snapshot;
+  readonly notifications: Notifications;
+  readonly status: Status;
+
+  constructor(
+    readonly cluster: string,
+    cancelled: Promise<void>,
+    carried?: ParsedRun,
+  ) {
+    this.id = carried?.id ?? workflowInfo().firstExecutionRunId;
+    this.control = new Control('run', cancelled, carried?.control);
+    this.requests = new Requests(carried?.requests);
+    this.lock = new Lock(carried?.lock);
+    this.plan = new RunPlan(carried?.plan);
+    this.record = new RunRecord((change) => timeStep(cluster, change), carried?.record);
+    this.waits = new Waits(carried?.waits);
+    this.windows = new Windows(carried?.windows);
+    this.health = new Health(carried?.health);
+    this.hooks = new Hooks(carried?.hooks);
+    this.snapshot = new Snapshot(carried?.snapshot);
+    this.notifications = new Notifications(carried?.notifications);
+    this.status = new Status(carried?.status);
+  }
+
+  get carried(): Required<CarriedRun> {
+    return {
+      format: CARRIED_FORMAT,
+      id: this.id,
+      control: this.control.carried,
+      requests: this.requests.carried,
+      lock: this.lock.carried,
+      plan: this.plan.carried,
+      record: this.record.carried,
+      waits: this.waits.carried,
+      windows: this.windows.carried,
+      health: this.health.carried,
+      hooks: this.hooks.carried,
+      snapshot: this.snapshot.carried,
+      notifications: this.notifications.carried,
+      status: this.status.carried,
+    };
+  }
+
+  /** The request in force. Nothing that reads it runs before one is accepted. */
+  get request(): Request {
+    const request = this.requests.inForce;
+    if (!request) throw new Error('No request has been accepted yet.');
+    return request;
+  }
+
+  /** What the planner must know that the cluster cannot tell it. */
+  get limits(): PlanLimits {
+    return { ...this.record.limits, joinedBy: this.plan.joinedBy };
+  }
+
+  /** The first argument of an activity that looks once. */
+  get call(): PollOptions {
+    return { cluster: this.cluster, clusterId: this.plan.clusterId, run: this.id, holdMs: 0, quietMs: 0 };
+  }
+
+  /** Whether nothing is in flight: no node, no hook and no manifest sync. */
+  get idle(): boolean {
+    return this.record.open.length === 0 && !this.waits.hasCommitted;
+  }
+
+  /** Whether the run should start nothing more, and leave its stage once nothing is in flight. */
+  get windingDown(): boolean {
+    const { aborting, failing, historyFull } = this.control;
+    return aborting || failing || historyFull || this.plan.isOutdated;
+  }
+
+  /** Whether nothing may pass its point of no return now. A node that is itself in trouble keeps its place. */
+  mustStop(node?: string): boolean {
+    const { aborting, failing, paused } = this.control;
+    if (aborting || failing || paused || !this.windows.open) return true;
+    const troubled = [...this.waits.blockedNodes, ...this.record.failedNodes];
+    return troubled.length > 0 && !troubled.some((other) => other === node);
+  }
+
+  /** Whether new work may begin. It must not while a request that could call it off has yet to be judged. */
+  get mayStart(): boolean {
+    return !this.mustStop() && !this.windingDown && !this.requests.hasPending;
+  }
+
+  /** A place between steps at which the run can leave what it is doing. */
+  checkpoint(): void {
+    if (this.control.aborting || this.control.failing) throw new Stopped();
+    if (this.windingDown) throw new Parked();
+  }
+}

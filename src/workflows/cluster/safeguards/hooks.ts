@@ -1,0 +1,120 @@
+import type { HookSpan, StateOf } from '../../../api/carried.js';
+import { pack, unpack } from '../../../api/packed.js';
+import type { Hook, HookPhase } from '../../../api/request.js';
+import { STAGE_KINDS } from '../../../api/stages.js';
+import { catching, Parked, Skipped, Stopped } from '../../runtime/interruptions.js';
+import type { Change } from '../record.js';
+import type { Run } from '../run.js';
+import { type Attempt, tryFor, type WaitOptions, waitFor } from '../waits/wait-for.js';
+
+/** The hooks around the run, or around one node. Its after hooks are fixed when it opens, and shrink as they run. */
+type Span = HookSpan & { after: Hook[] };
+
+/** Beyond a Job's own deadline, for Kubernetes to notice it. */
+const GRACE_MS = 60_000;
+
+/** Which hooks have run, and which are owed. */
+export class Hooks {
+  #opened: number;
+  #spans: Span[];
+
+  constructor(carried?: StateOf<'hooks'>) {
+    this.#opened = carried?.opened ?? 0;
+    this.#spans = carried ? unpack(carried.spans, (after, span) => ({ ...span, after })) : [];
+  }
+
+  get carried(): StateOf<'hooks'> {
+    return { opened: this.#opened, spans: pack(this.#spans, ({ after, ...span }) => [after, span]) };
+  }
+
+  get spans(): readonly Readonly<Span>[] {
+    return this.#spans;
+  }
+
+  around(node?: string): Readonly<Span> | undefined {
+    return this.#spans.find((span) => span.node === node);
+  }
+
+  /** Whether the run's own before hooks have begun, and not all ended. */
+  isUnderWay(): boolean {
+    return this.around()?.ready === false;
+  }
+
+  open(span: Pick<Span, 'node' | 'versions' | 'after'>): Readonly<Span> {
+    const opened = { ...span, key: `${++this.#opened}`, ran: [], ready: false };
+    this.#spans.push(opened);
+    return opened;
+  }
+
+  advance(span: Readonly<Span>, progress: Partial<Pick<Span, 'ran' | 'ready' | 'running' | 'after'>>): void {
+    Object.assign(span, progress);
+  }
+
+  close(span: Readonly<Span>): void {
+    this.#spans = this.#spans.filter((other) => other !== span);
+  }
+}
+
+/**
+ * Runs the before hooks of the run, or of a node's change, unless they have run. From here the after hooks are owed.
+ * The list is the latest request's, so that a second request can mend a hook that fails.
+ */
+export async function runBeforeHooks(run: Run, change?: Change): Promise<void> {
+  const { hooks } = run;
+  const span = hooks.around(change?.node.name) ?? openSpan(run, change);
+  const phase = change ? 'beforeNode' : 'beforeRun';
+  while (!span.ready) {
+    const hook = run.request.hooks[phase].find(({ name }) => !span.ran.includes(name));
+    if (!hook) return hooks.advance(span, { ready: true });
+    const [options, attempt] = hookWait(span, phase, hook);
+    try {
+      // A node whose hook is skipped is left out, while the run goes on without its own.
+      await catching(change ? [] : [Skipped], waitFor(run, options, attempt));
+    } catch (error) {
+      const isRunning = error instanceof Parked && !run.waits.find(options)?.blocked;
+      hooks.advance(span, { running: isRunning ? hook : undefined });
+      throw error;
+    }
+    hooks.advance(span, { ran: [...span.ran, hook.name], running: undefined });
+    if (run.control.aborting) throw new Stopped();
+  }
+}
+
+/** Runs the after hooks that are owed for the run, or for one node. One that fails is a warning. */
+export async function runAfterHooks(run: Run, node?: string): Promise<void> {
+  const { hooks } = run;
+  const span = hooks.around(node);
+  if (!span) return;
+  if (span.running && !run.control.givenUp) {
+    const [options, attempt] = hookWait(span, node ? 'beforeNode' : 'beforeRun', span.running);
+    await tryFor(run, { ...options, for: 'runningHook' }, attempt);
+    hooks.advance(span, { running: undefined });
+  }
+  for (const hook of span.after) {
+    await tryFor(run, ...hookWait(span, node ? 'afterNode' : 'afterRun', hook));
+    hooks.advance(span, { after: span.after.slice(1) });
+  }
+  hooks.close(span);
+}
+
+/** Runs the after hooks of every node whose change is no longer open. */
+export async function runOwedNodeHooks(run: Run): Promise<void> {
+  const nodes = run.hooks.spans.flatMap(({ node }) => (node === undefined || run.record.openOn(node) ? [] : node));
+  await Promise.all(nodes.map((node) => runAfterHooks(run, node)));
+}
+
+function openSpan({ hooks, plan, request, requests }: Run, change: Change | undefined): Readonly<Span> {
+  if (!change) return hooks.open({ versions: requests.target, after: request.hooks.afterRun });
+  const { node, stage } = change;
+  const from = plan.node(node.name);
+  const to = { ...requests.target, [STAGE_KINDS[stage.kind].product]: stage.to };
+  const versions = { ...to, fromTalos: from?.talos, fromKubelet: from?.kubelet };
+  return hooks.open({ node: node.name, versions, after: request.hooks.afterNode });
+}
+
+function hookWait({ key, node, versions }: HookSpan, phase: HookPhase, hook: Hook): [WaitOptions, Attempt<null>] {
+  return [
+    { for: phase, subject: hook.name, node, timeoutMs: hook.activeDeadlineSeconds * 1000 + GRACE_MS },
+    (activities, call) => activities.runHook(call, { hook, phase, key, node, versions }),
+  ];
+}

@@ -1,0 +1,76 @@
+import { condition } from '@temporalio/workflow';
+import type { Stretch } from '../../../api/activities.js';
+import type { StateOf } from '../../../api/carried.js';
+import type { Request } from '../../../api/request.js';
+import { retriedActivities } from '../../runtime/activities.js';
+import type { Run } from '../run.js';
+
+/** Whether the maintenance windows allow work now. */
+export class Windows {
+  readonly #state: StateOf<'windows'>;
+
+  constructor(state: StateOf<'windows'> = { runNow: false, stretches: [] }) {
+    this.#state = state;
+  }
+
+  get carried(): StateOf<'windows'> {
+    return this.#state;
+  }
+
+  /** The stretch that holds the present, unless the last reading has run out. */
+  get current(): Stretch | undefined {
+    return this.#state.stretches.find(({ until }) => until === undefined || Date.now() < until);
+  }
+
+  get open(): boolean {
+    return this.#state.runNow || (this.current?.open ?? false);
+  }
+
+  /** Whether what follows the present stretch is not known yet. */
+  get needsReading(): boolean {
+    const { current } = this;
+    return !current || (current.until !== undefined && current === this.#state.stretches.at(-1));
+  }
+
+  read(stretches: Stretch[]): void {
+    this.#state.stretches = stretches;
+  }
+
+  override(): void {
+    this.#state.runNow = true;
+  }
+
+  endOverride(): void {
+    this.#state.runNow = false;
+  }
+}
+
+/** Time-zone data changes, so an activity reads the windows and a replay takes its word. */
+export async function readWindows({ windows }: Request): Promise<Stretch[]> {
+  const now = Date.now();
+  return windows.length === 0
+    ? [{ open: true, from: now }]
+    : retriedActivities('read windows').readWindows({ windows, now });
+}
+
+/** Wakes the run whenever a window opens or closes, and reads one stretch ahead. */
+export async function watchWindows(run: Run): Promise<void> {
+  const { windows, requests } = run;
+  await condition(() => requests.inForce !== undefined);
+  for (;;) {
+    const { open, current, needsReading } = windows;
+    if (needsReading) {
+      const { request } = run;
+      const stretches = await readWindows(request);
+      if (run.request === request) windows.read(stretches);
+    } else {
+      const hasChanged = () => windows.open !== open || windows.current !== current;
+      const timer = { summary: current?.open ? 'window closes' : 'window opens' };
+      await (current?.until === undefined
+        ? condition(hasChanged)
+        : condition(hasChanged, current.until - Date.now(), timer));
+    }
+    // The plan may be days old by the time that a window opens.
+    if (!open && windows.open && run.idle && run.plan.stage) run.plan.outdate();
+  }
+}

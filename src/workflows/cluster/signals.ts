@@ -1,0 +1,77 @@
+import { defineQuery, setHandler } from '@temporalio/workflow';
+import { PROGRESS_QUERY, type SignalName } from '../../api/cluster-upgrade.js';
+import type { Progress } from '../../api/progress.js';
+import { type Fields, fieldsOf, listen, type Signal, strayField } from '../runtime/signals.js';
+import type { Run } from './run.js';
+import { progressOf } from './status/progress.js';
+import type { Wait } from './waits/waits.js';
+
+/** Handlers only record what an operator wants. The runbook acts on it. */
+export function listenToOperators(run: Run): void {
+  const { control, requests, waits } = run;
+  listen(control, {
+    pause: {
+      description: 'Start no more nodes. Those past their point of no return finish.',
+      handle: ({ reason }) => control.pause(reason),
+    },
+    resume: { description: 'Go on after a pause.', handle: () => resume(run) },
+    abort: {
+      description: 'Finish the nodes in flight, clean up and end. Send it again to stop waiting.',
+      handle: ({ reason }) => control.abort(reason),
+    },
+    'run-now': { description: 'Ignore the maintenance windows for this target.', handle: () => runNow(run) },
+    retry: {
+      description: 'Try again what is blocked. Takes {"node": NAME}.',
+      handle: (fields) => answer(run, fields, (wait) => waits.retry(wait)),
+    },
+    skip: {
+      description: 'Go on without what is blocked or waiting. Takes {"node": NAME}.',
+      handle: (fields) => answer(run, fields, (wait) => skip(run, wait, fields)),
+    },
+    request: {
+      description: 'Merge a request into this run.',
+      handle: (_, [body, receipt]) => requests.receive(body, fieldsOf(receipt).id),
+    },
+  } satisfies Record<SignalName, Signal>);
+  setHandler(defineQuery<Progress>(PROGRESS_QUERY), () => progressOf(run), {
+    description: 'Where the upgrade stands.',
+  });
+}
+
+function resume(run: Run): string | undefined {
+  // People pause in order to change things.
+  if (run.control.paused && run.idle && run.plan.stage) run.plan.outdate();
+  return run.control.resume();
+}
+
+/** It is meant for the latest target, even one that has yet to be judged. */
+function runNow({ requests, windows }: Run): undefined {
+  const latest = requests.pending.at(-1);
+  if (latest) requests.attachRunNow(latest);
+  else windows.override();
+}
+
+/** Gives an answer to the waits that it is for. It is ignored only if none of them takes it. */
+function answer({ waits }: Run, fields: Fields, give: (wait: Wait) => string | undefined): string | undefined {
+  const { node } = fields;
+  const stray = strayField(fields, 'node');
+  if (stray) return stray;
+  const refusals = waits.addressedBy(node).map(give);
+  if (refusals.includes(undefined)) return undefined;
+  return refusals[0] ?? `${node === undefined ? 'nothing is' : `${node} is not`} blocked or waiting`;
+}
+
+function skip(run: Run, wait: Wait, { node, reason }: Fields): string | undefined {
+  const cause = wait.findings.find((finding) => finding.node === node) ?? wait.findings[0];
+  const named = wait.findings.flatMap((finding) => finding.node ?? []).filter((name) => !node || name === node);
+  const nodes = { node: wait.node ? [wait.node] : [], named, pass: [], never: [] }[wait.onSkip];
+  if (wait.onSkip === 'pass') run.waits.pass(wait);
+  else if (nodes.length === 0) return `this cannot be skipped: ${cause?.message}`;
+
+  for (const name of nodes) run.record.skipNode(name);
+  // A node that stays at its versions can make other steps illegal.
+  if (nodes.length > 0) run.plan.outdate();
+  const message = `Skipped${reason ? ` (${reason})` : ''}: ${cause?.message}`;
+  run.control.warn({ reason: 'Skipped', message, node: nodes[0] });
+  return undefined;
+}

@@ -1,0 +1,80 @@
+import type { Room } from '../../../api/activities.js';
+import { done } from '../../../api/outcome.js';
+import type { Role } from '../../../api/plan.js';
+import type { Change } from '../record.js';
+import type { Run } from '../run.js';
+import { presentNodes } from '../status/nodes.js';
+import { waitFor } from '../waits/wait-for.js';
+
+const STALL_MS = 30_000;
+
+/** `maxUnavailable` as a number of workers: a share is rounded down, to at least one. */
+export function budgetOf(maxUnavailable: number | string, workers: number): number {
+  if (typeof maxUnavailable === 'number') return maxUnavailable;
+  return Math.max(1, Math.floor((Number.parseInt(maxUnavailable, 10) * workers) / 100));
+}
+
+/** How many nodes of one role may be down at once: one control plane, or `maxUnavailable` workers. */
+export class Budget {
+  readonly size: number;
+  /** The drain that the others gave way to. Nothing starts until it is over. */
+  #favoured: string | undefined;
+
+  constructor(
+    private readonly run: Run,
+    private readonly role: Role,
+    /** The nodes in flight, oldest first. */
+    private readonly ours: () => string[],
+  ) {
+    const workers = presentNodes(run).filter((node) => node.role === 'worker').length;
+    this.size = role === 'worker' ? budgetOf(run.request.nodes.maxUnavailable, workers) : 1;
+  }
+
+  get hasSlot(): boolean {
+    return this.ours().length < (this.#favoured ? 1 : this.size);
+  }
+
+  /** Whether workers that are down for reasons of their own are holding the roll up. */
+  get isAwaited(): boolean {
+    return (this.run.waits.find({ for: 'room' })?.findings.length ?? 0) > 0;
+  }
+
+  /** Waits for a free slot, or until a node that `isWaiting` for its turn is itself down, and so needs none. */
+  async awaitRoom(isWaiting: (node: string) => boolean): Promise<Room> {
+    if (this.role !== 'worker') return { free: 1, unavailable: [] };
+    return waitFor(this.run, { for: 'room' }, async (activities, call) => {
+      const question = { budget: this.size, ours: this.ours(), skipped: this.run.limits.skipped };
+      const outcome = await activities.awaitRoom(call, question);
+      const unavailable = outcome.kind === 'waiting' ? outcome.findings.flatMap(({ node }) => node ?? []) : [];
+      return unavailable.some(isWaiting) ? done<Room>({ free: 0, unavailable }) : outcome;
+    });
+  }
+
+  /** Whether workers that went `down` since the change got its slot have used that up. */
+  isOverdrawn({ takesSlot }: Change, down: string[]): boolean {
+    if (this.role !== 'worker' || !takesSlot) return false;
+    const ours = this.ours();
+    const others = down.filter((node) => !ours.includes(node) && !this.run.record.isSkipped(node));
+    return others.length > 0 && others.length + ours.length > this.size;
+  }
+
+  /**
+   * Parallel drains can hold each other up, when each one's pods have nowhere to go but the others' nodes. Once all
+   * have stalled, all but the oldest give way.
+   */
+  mustYield(node: string): boolean {
+    const { run } = this;
+    const stalledBy = Date.now() - Math.min(STALL_MS, run.request.drain.timeout / 3);
+    const isStalled = (name: string) => {
+      const drain = run.waits.find({ for: 'drain', node: name });
+      return drain?.findings[0]?.reason === 'DisruptionBudget' && drain.changedAt <= stalledBy;
+    };
+    const ours = this.ours();
+    if (ours.length > 1 && ours.every(isStalled)) this.#favoured ??= ours[0];
+    return this.#favoured !== undefined && this.#favoured !== node;
+  }
+
+  release(node: string): void {
+    if (this.#favoured === node) this.#favoured = undefined;
+  }
+}

@@ -1,0 +1,124 @@
+import { condition } from '@temporalio/workflow';
+import type { Room } from '../../../api/activities.js';
+import type { Step } from '../../../api/stages.js';
+import { catching, Fatal, Parked, Stopped, unless } from '../../runtime/interruptions.js';
+import { PART_RULES } from '../node/parts.js';
+import { changeNode } from '../node/sequence.js';
+import type { ActiveStage } from '../plan.js';
+import type { Change } from '../record.js';
+import type { Run } from '../run.js';
+import { isHealthGated, passHealthChecks } from '../safeguards/health.js';
+import { Budget } from './budget.js';
+import type { Pulls } from './pulls.js';
+import { isLeft } from './steps.js';
+
+/** Takes a group of like steps through the node sequence: control planes one at a time, workers in a sliding window. */
+export async function roll(run: Run, stage: ActiveStage, steps: Step[], pulls: Pulls): Promise<void> {
+  const [first] = steps;
+  if (first) await new Roll(run, stage, first, steps, pulls).complete();
+}
+
+class Roll {
+  /** The nodes whose sequence is running, oldest first. A node keeps its slot until its after hooks have run. */
+  #inFlight: string[] = [];
+  #ended = 0;
+  readonly #budget: Budget;
+
+  constructor(
+    private readonly run: Run,
+    private readonly stage: ActiveStage,
+    private readonly sample: Step,
+    private steps: Step[],
+    private readonly pulls: Pulls,
+  ) {
+    this.#budget = new Budget(run, sample.node.role, () => this.#inFlight);
+    this.#dropEndedSteps();
+  }
+
+  async complete(): Promise<void> {
+    const { run } = this;
+    // Changes that were parked have been admitted already.
+    for (const change of run.record.open) {
+      if (this.steps.some(({ node, part }) => node.name === change.node.name && part === change.part))
+        this.#start(change);
+    }
+
+    const isOver = () => run.windingDown || (this.steps.length === 0 && this.#inFlight.length === 0);
+    for (;;) {
+      await condition(() => isOver() || this.#mayAdmit());
+      if (isOver()) break;
+      await this.#supervised(this.#admit());
+    }
+    await condition(() => this.#inFlight.length === 0);
+    if (this.steps.length > 0 || run.control.aborting || run.control.failing) run.checkpoint();
+  }
+
+  /** Our own nodes could turn a health check false, so with checks the nodes go in batches. */
+  get #isHealthGated(): boolean {
+    return PART_RULES[this.sample.part].drains(this.run.request) && isHealthGated(this.run.request);
+  }
+
+  #isWaiting({ node }: Step): boolean {
+    return !this.#inFlight.includes(node.name);
+  }
+
+  #mayAdmit(): boolean {
+    const hasSlot = this.#isHealthGated ? this.#inFlight.length === 0 : this.#budget.hasSlot;
+    return hasSlot && this.run.mayStart && this.steps.some((step) => this.#isWaiting(step));
+  }
+
+  async #admit(): Promise<void> {
+    const { run, stage } = this;
+    const { free, unavailable } = await this.#passGates();
+    if (!run.mayStart) return;
+
+    let slots = free;
+    for (const step of this.steps.filter((step) => this.#isWaiting(step))) {
+      if (this.#inFlight.length >= this.#budget.size) return;
+      const takesSlot = !unavailable.includes(step.node.name);
+      if (takesSlot && slots === 0) continue;
+      if (takesSlot) slots -= 1;
+      const from = PART_RULES[step.part].versionOn(run.plan.node(step.node.name));
+      this.#start(run.record.begin(step, { stage: { kind: stage.kind, to: stage.to }, from, takesSlot }));
+    }
+  }
+
+  /** The first gates: pause, window, the budget and the health checks. */
+  #passGates(): Promise<Room> {
+    const ended = this.#ended;
+    const isOvertaken = () => this.run.mustStop() || (this.#ended !== ended && this.#budget.isAwaited);
+    const awaitRoom = () =>
+      this.#budget.awaitRoom((name) => this.steps.some((step) => step.node.name === name && this.#isWaiting(step)));
+    return unless(isOvertaken, async () => {
+      if (!this.#isHealthGated) return awaitRoom();
+      // Either wait may be long. The budget is the cheaper to ask twice.
+      await awaitRoom();
+      await passHealthChecks(this.run);
+      return awaitRoom();
+    });
+  }
+
+  #start(change: Change): void {
+    const { name } = change.node;
+    this.#inFlight = [...this.#inFlight, name];
+    void this.#supervised(changeNode(this.run, change, { budget: this.#budget, pulls: this.pulls })).then(() => {
+      this.#inFlight = this.#inFlight.filter((other) => other !== name);
+      this.#ended += 1;
+      this.#budget.release(name);
+      this.#dropEndedSteps();
+    });
+  }
+
+  /** One node's failure ends the run, but only once the others have wound down. */
+  async #supervised(work: Promise<void>): Promise<void> {
+    await catching([Stopped, Parked], work).catch((error: unknown) => {
+      if (error instanceof Fatal) this.run.control.fail(error.findings);
+      // Anything else is a bug, unless an abort has given up on the nodes and cancelled their work.
+      else if (!this.run.control.givenUp) throw error;
+    });
+  }
+
+  #dropEndedSteps(): void {
+    this.steps = this.steps.filter((step) => isLeft(this.run, step));
+  }
+}

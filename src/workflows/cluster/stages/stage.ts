@@ -1,0 +1,89 @@
+import { condition } from '@temporalio/workflow';
+import type { Step } from '../../../api/stages.js';
+import { catching, Skipped, Stopped, unless } from '../../runtime/interruptions.js';
+import { PART_RULES } from '../node/parts.js';
+import type { ActiveStage } from '../plan.js';
+import type { Run } from '../run.js';
+import { passHealthChecks } from '../safeguards/health.js';
+import { runBeforeHooks } from '../safeguards/hooks.js';
+import { waitFor } from '../waits/wait-for.js';
+import { Pulls } from './pulls.js';
+import { roll } from './roll.js';
+
+/** Any kind of stage: prove its images, pass the gates, roll its steps, and sync the manifests if it has any. */
+export async function rollStage(run: Run, stage: ActiveStage): Promise<void> {
+  const pulls = new Pulls(run, stage);
+  if (!stage.opened) {
+    await pulls.prove();
+    await verifyEarlierSteps(run, stage);
+    await passOpeningGates(run);
+    run.plan.markOpened();
+  }
+
+  await pulls.keepAheadOf(async () => {
+    for (const steps of groupsOf(stage.steps)) {
+      await roll(run, stage, steps, pulls);
+      // Nothing after such a step is legal without it, so the rest of the stage is for the next plan too.
+      if (steps.some(({ node, part }) => !PART_RULES[part].optional && stage.deferred.includes(node.name))) return;
+    }
+    if (stage.manifests) await syncManifests(run, stage);
+    run.record.finishStage(stage);
+  });
+}
+
+/** Steps that change the same part of the same sort of node go together. */
+function groupsOf(steps: Step[]): Step[][] {
+  const groups = new Map<string, Step[]>();
+  for (const step of steps) {
+    const key = `${step.part} ${step.node.role}`;
+    const group = groups.get(key) ?? [];
+    groups.set(key, group);
+    group.push(step);
+  }
+  return [...groups.values()];
+}
+
+/** An earlier run may have been aborted because one of these never worked, and has left no claim to say so. */
+async function verifyEarlierSteps(run: Run, { verifyFirst }: ActiveStage): Promise<void> {
+  for (const step of verifyFirst) {
+    const subject = `${step.component} on ${step.node.name}`;
+    await waitFor(run, { for: 'earlierStep', subject }, (activities, call) => activities.verifyComponent(call, step));
+  }
+}
+
+/** The gates before a stage's first change. The first stage also announces the run, and runs its before hooks. */
+async function passOpeningGates(run: Run): Promise<void> {
+  // A before hook that was parked has passed these gates already.
+  if (!run.hooks.isUnderWay()) await awaitHealthyTurn(run);
+  run.notifications.announceStart(run.requests.target);
+  await runBeforeHooks(run);
+}
+
+async function awaitHealthyTurn(run: Run): Promise<void> {
+  for (;;) {
+    await awaitTurn(run);
+    const passed = unless(
+      () => run.mustStop(),
+      () => passHealthChecks(run).then(() => true),
+    );
+    if ((await catching([Stopped], passed)) && run.mayStart) return;
+  }
+}
+
+/** Waits until the run is neither paused nor outside its window. */
+async function awaitTurn(run: Run): Promise<void> {
+  await condition(() => run.mayStart || run.windingDown);
+  run.checkpoint();
+}
+
+async function syncManifests(run: Run, stage: ActiveStage): Promise<void> {
+  await awaitTurn(run);
+  const manifests = run.request.kubernetes?.manifests;
+  if (!manifests) return;
+  const sync = { nodes: run.plan.controlPlanes, version: stage.to, manifests };
+  const synced = waitFor(run, { for: 'manifests' }, (activities, call) => activities.syncManifests(call, sync));
+  const warnings = await catching([Skipped], synced);
+  if (!warnings) return run.record.skipManifests();
+  run.control.warn(...warnings);
+  run.record.countStep(stage);
+}

@@ -1,0 +1,92 @@
+import { condition } from '@temporalio/workflow';
+import type { StateOf } from '../../../api/carried.js';
+import type { Finding } from '../../../api/finding.js';
+import type { RunEvent } from '../../../api/notification.js';
+import type { Target } from '../../../api/plan.js';
+import type { RunOutcome } from '../../../api/progress.js';
+import type { Run } from '../run.js';
+import { bestEffort } from '../waits/wait-for.js';
+import { waitingOnOf } from './progress.js';
+
+/** What the run has told people, and what it has yet to send. */
+export class Notifications {
+  readonly #state: StateOf<'notifications'>;
+
+  constructor(state: StateOf<'notifications'> = { started: false, blocked: false, outbox: [] }) {
+    this.#state = state;
+  }
+
+  get carried(): StateOf<'notifications'> {
+    return this.#state;
+  }
+
+  get hasStarted(): boolean {
+    return this.#state.started;
+  }
+
+  /** Whether the last word was `blocked`. */
+  get saidBlocked(): boolean {
+    return this.#state.blocked;
+  }
+
+  get next(): RunEvent | undefined {
+    return this.#state.outbox[0];
+  }
+
+  announceStart(target: Target): void {
+    if (!this.#state.started) this.#state.outbox.push({ event: 'started', target, causes: [] });
+    this.#state.started = true;
+  }
+
+  announceBlock(blocked: boolean, target: Target, causes: Finding[]): void {
+    this.#state.outbox.push({ event: blocked ? 'blocked' : 'resumed', target, causes });
+    this.#state.blocked = blocked;
+  }
+
+  announceEnd(outcome: RunOutcome, target: Target, causes: Finding[]): void {
+    this.#state.outbox.push({ event: 'finished', outcome, target, causes });
+    Object.assign(this.#state, { started: false, blocked: false });
+  }
+
+  markSent(): void {
+    this.#state.outbox.shift();
+  }
+}
+
+export async function watchBlocks(run: Run): Promise<void> {
+  const { notifications, waits } = run;
+  for (;;) {
+    // A retry lifts a block at least until its next look, which is not yet news.
+    await condition(() => waits.blocked !== notifications.saidBlocked && !waits.isRetrying && !run.windingDown);
+    const causes = waitingOnOf(run).filter(({ blocked }) => blocked);
+    notifications.announceBlock(waits.blocked, run.requests.target, causes);
+  }
+}
+
+/** `target` is the one that the outcome is for. A run that found nothing to do is not news, and neither is a plan. */
+export async function announceEnd(run: Run, outcome: RunOutcome, target: Target): Promise<void> {
+  const { control, notifications } = run;
+  const isKnownOf = notifications.hasStarted || notifications.saidBlocked || run.record.hasVerified;
+  if (isKnownOf || (outcome === 'failed' && !run.plan.dryRun)) {
+    const { abortReason: message } = control;
+    const aborted: Finding[] = outcome === 'aborted' && message ? [{ reason: 'Aborted', message }] : [];
+    const left = control.warnings.filter(({ reason }) => reason === 'LeftInCluster');
+    notifications.announceEnd(outcome, target, [...aborted, ...control.problems, ...left]);
+  }
+  await sentNotifications(run);
+}
+
+export function sentNotifications({ notifications }: Run): Promise<void> {
+  return condition(() => !notifications.next);
+}
+
+/** Sends notifications in order. The upgrade waits for none of them but the last. */
+export async function deliverNotifications(run: Run): Promise<void> {
+  const { notifications } = run;
+  for (;;) {
+    await condition(() => notifications.next !== undefined);
+    const event = notifications.next;
+    if (event) await bestEffort(run, `notify: ${event.event}`, (activities) => activities.notify(run.call, event));
+    notifications.markSent();
+  }
+}

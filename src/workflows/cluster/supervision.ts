@@ -1,0 +1,103 @@
+import { condition, workflowInfo } from '@temporalio/workflow';
+import { clusterOf, workflowIdOf } from '../../api/cluster-upgrade.js';
+import type { Progress, RunOutcome } from '../../api/progress.js';
+import type { RequestInput } from '../../api/request.js';
+import { continueAsNew, readCarried } from '../runtime/carried.js';
+import { shielded } from '../runtime/control.js';
+import { failure } from '../runtime/failure.js';
+import { Abandoned, Fatal, Parked, Stopped, unless } from '../runtime/interruptions.js';
+import { cleanUp } from './clean-up.js';
+import { judgeRequests } from './judging.js';
+import { finishOpenChanges } from './node/open-changes.js';
+import { Run } from './run.js';
+import { holdSilences } from './safeguards/silences.js';
+import { watchWindows } from './safeguards/windows.js';
+import { listenToOperators } from './signals.js';
+import { announceEnd, deliverNotifications, sentNotifications, watchBlocks } from './status/notifications.js';
+import { findSearchAttribute, publish, publishProgress } from './status/status.js';
+
+type Runbook = (run: Run) => Promise<RunOutcome>;
+
+/** These run beside the runbook, for as long as the workflow does. */
+const BACKGROUND = [
+  judgeRequests,
+  watchWindows,
+  limitAbort,
+  holdSilences,
+  findSearchAttribute,
+  publishProgress,
+  watchBlocks,
+  deliverNotifications,
+];
+
+/** All that surrounds the runbook: signals, background work, abort, continue-as-new and the clean-up. */
+export function supervise(input: RequestInput | undefined, carried: unknown, runbook: Runbook): Promise<Progress> {
+  return shielded(async (cancelled) => {
+    const cluster = clusterFromId(input);
+    const run = new Run(cluster, cancelled, await readCarried(carried, (read) => read.readCarriedRun(carried)));
+    if (input !== undefined && input !== null) run.requests.receive(input);
+    listenToOperators(run);
+    for (const task of BACKGROUND) void task(run);
+
+    const { control, requests } = run;
+    for (;;) {
+      const outcome = await attempt(run, runbook);
+      if (outcome === 'parked') {
+        if (control.historyFull) await sentNotifications(run);
+        if (control.historyFull && !control.aborting) return continueAsNew(run.carried);
+        continue;
+      }
+
+      const { generation, target } = requests;
+      await cleanUp(run);
+      await announceEnd(run, outcome, target);
+      // A request that came while the run was closing is still served.
+      await condition(() => control.aborting || !requests.hasPending);
+      if (requests.generation === generation) return conclude(run, outcome);
+      control.startOver();
+    }
+  });
+}
+
+/** Follows the runbook to its end, or to an interruption. */
+async function attempt(run: Run, runbook: Runbook): Promise<RunOutcome | 'parked'> {
+  const { control } = run;
+  run.plan.dropIfOutdated();
+  try {
+    return await unless(
+      () => control.givenUp,
+      // An abort starts nothing, but answers for the nodes that were parked when it came.
+      () => (control.aborting ? finishOpenChanges(run).then(() => 'aborted' as const) : runbook(run)),
+    );
+  } catch (error) {
+    if (error instanceof Fatal) control.fail(error.findings);
+    else if (error instanceof Abandoned) control.warn(...error.findings);
+    else if (!(error instanceof Stopped || error instanceof Parked)) throw error;
+    if (control.failing) return 'failed';
+    return control.givenUp ? 'aborted' : 'parked';
+  }
+}
+
+/** An abort waits for the nodes in flight, but no longer than `nodes.timeout`. */
+async function limitAbort({ control, requests }: Run): Promise<void> {
+  await condition(() => control.aborting);
+  const timeout = requests.inForce?.nodes.timeout;
+  if (timeout === undefined) return;
+  await condition(() => control.givenUp, timeout, { summary: 'abort waits for nodes in flight' });
+  control.giveUp();
+}
+
+function conclude(run: Run, outcome: RunOutcome): Progress {
+  run.requests.leaveUnserved();
+  run.waits.clear();
+  return run.control.conclude(outcome, { accepted: run.requests.inForce !== undefined }, () => publish(run));
+}
+
+/** The fixed ID is what keeps two upgrades of one cluster apart, so no other is accepted. */
+function clusterFromId(input: RequestInput | undefined): string {
+  const { workflowId } = workflowInfo();
+  const cluster = clusterOf(workflowId);
+  if (cluster !== undefined) return cluster;
+  const right = workflowIdOf(typeof input?.cluster === 'string' ? input.cluster : '<cluster>');
+  throw failure('Refused', `The workflow ID must be ${right}, not ${workflowId}.`);
+}

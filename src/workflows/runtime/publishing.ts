@@ -1,0 +1,43 @@
+import { condition, setCurrentDetails, upsertMemo, workflowInfo } from '@temporalio/workflow';
+import { CARRIED_FORMAT } from '../../api/carried.js';
+import { type Command, commandLine } from '../../api/command.js';
+import { type Finding, show } from '../../api/finding.js';
+import type { Progress, RunMemo, Wait } from '../../api/progress.js';
+
+/** Publishes at once, and again within any task that changes the `gist`. */
+export async function keepPublishing(publish: () => unknown, gist: () => string): Promise<never> {
+  for (;;) {
+    publish();
+    const published = gist();
+    await condition(() => gist() !== published);
+  }
+}
+
+/** Sets what the Web UI shows, and the memo. A change of the memo is a command, and so part of the history. */
+export function showInTemporal(
+  { state, outcome, target }: Pick<Progress, 'state' | 'outcome' | 'target'>,
+  details: string,
+): void {
+  setCurrentDetails(details);
+  const { memo = {} } = workflowInfo();
+  const wanted = { state, outcome, talos: target.talos, kubernetes: target.kubernetes } satisfies RunMemo;
+  const changes = Object.entries({ ...wanted, format: CARRIED_FORMAT })
+    .map(([key, value]) => [key, value ?? null] as const)
+    .filter(([key, value]) => (memo[key] ?? null) !== value);
+  if (changes.length > 0) upsertMemo(Object.fromEntries(changes));
+}
+
+/** A cause as `waitingOn` shows it. Each has a command to run: `fallback`, unless it brings its own. */
+export function shownWait<F extends Finding>(
+  finding: F,
+  { since, blocked = false }: { since: number; blocked?: boolean },
+  fallback: Command,
+): F & Wait {
+  const shown = show({ ...finding, commands: finding.commands?.length ? finding.commands : [fallback] });
+  return {
+    ...shown,
+    remedy: shown.remedy ?? commandLine(fallback),
+    since: new Date(since).toISOString(),
+    ...(blocked && { blocked }),
+  };
+}

@@ -34,7 +34,7 @@ const activities = {
   drainNode: taking(MODELLED.podStop, fakes.drainNode),
   installNode: taking(MODELLED.install, fakes.installNode),
   rebootNode: taking(MODELLED.reboot, fakes.rebootNode),
-  updateComponent: taking(MODELLED.kubelet, fakes.updateComponent),
+  verifyComponent: taking(MODELLED.kubelet, fakes.verifyComponent),
 };
 
 installRuntime(createLog('error'));

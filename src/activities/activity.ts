@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ApplicationFailure, CancelledFailure, Context } from '@temporalio/activity';
 import { ActivityCancelledError } from '@temporalio/client';
+import type { Activity } from '../api/activities.js';
 import { Trouble } from '../api/finding.js';
 import { blocked, blockedUntilFixed, digest, type Outcome, type PollOptions, waiting } from '../api/outcome.js';
 import { isConflict } from '../kubernetes/errors.js';
@@ -15,8 +16,6 @@ export interface ActivityContext<Memory = never> {
   /** Lasts from one look to the next while this attempt lives, and no longer: never trust it for safety. */
   memory: Partial<Memory>;
 }
-
-export type Activity<Input, T> = (call: PollOptions, input: Input) => Promise<Outcome<T>>;
 
 const HEARTBEAT_MS = 250;
 const LOOKS_PAST_CONFLICTS = 5;

@@ -7,36 +7,16 @@ import {
   WorkflowFailedError,
   WorkflowNotFoundError,
 } from '@temporalio/client';
+import type { RunReading, RunWatch } from '../api/activities.js';
 import { PROGRESS_QUERY, workflowIdOf } from '../api/cluster-upgrade.js';
 import { type Finding, messageOf } from '../api/finding.js';
-import { type ClusterStep, type Fleet, fleetIdOf } from '../api/fleet-upgrade.js';
+import { type Fleet, fleetIdOf } from '../api/fleet-upgrade.js';
 import { digest } from '../api/outcome.js';
-import type { Target } from '../api/plan.js';
 import type { FailureType, Progress } from '../api/progress.js';
 import { parseFleet } from '../domain/request/fleet-schema.js';
 import { abridge, describeProblem } from '../domain/request/problems.js';
 import { isMapping } from '../domain/request/request.js';
 import { heartbeating } from './activity.js';
-
-/** What one look at a cluster's run found. */
-export interface RunReading {
-  /** The run that was looked at, or its latest continuation. Absent when Temporal knows no such run. */
-  runId?: string;
-  step: ClusterStep;
-  ended: boolean;
-  /** What the run waits for, or why it failed. */
-  causes: Finding[];
-  /** The versions that a run ended well at. */
-  reached?: Target;
-}
-
-export interface Watch {
-  cluster: string;
-  /** Default: the cluster's latest run. */
-  runId?: string;
-  /** What the workflow already shows, with the `digest` of the causes. Without it, look once. */
-  known?: { step: ClusterStep; causes: string };
-}
 
 const HOLD_MS = 60 * 60_000;
 const QUERY_TIMEOUT_MS = 5_000;
@@ -48,8 +28,7 @@ export function fleetActivities() {
   return {
     readFleet: async ({ name, input }: { name: string; input: unknown }) => readFleet(name, input),
 
-    /** Returns when the run has ended, or stands otherwise than is known. */
-    watchClusterRun: ({ cluster, runId, known }: Watch) =>
+    watchClusterRun: ({ cluster, runId, known }: RunWatch) =>
       heartbeating(async (signal): Promise<RunReading> => {
         const began = Date.now();
         for (let seen = await look(cluster, runId); ; seen = await look(cluster, seen.runId)) {

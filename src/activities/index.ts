@@ -1,3 +1,4 @@
+import type { Activities } from '../api/activities.js';
 import { Clusters } from '../operations/clusters.js';
 import type { ActivitySettings } from '../operations/settings.js';
 import { budgetActivities } from './cluster/budget.js';
@@ -12,6 +13,7 @@ import { drainActivities } from './node/drain.js';
 import { installActivities } from './node/install.js';
 import { prepareActivities } from './node/prepare.js';
 import { pullActivities } from './node/pull.js';
+import { readingActivities } from './reading.js';
 import { healthActivities } from './safeguards/health.js';
 import { hookActivities } from './safeguards/hooks.js';
 import { silenceActivities } from './safeguards/silences.js';
@@ -23,8 +25,9 @@ export { Clusters } from '../operations/clusters.js';
 export type { ActivitySettings } from '../operations/settings.js';
 
 /** Everything that Belay's workflows call. Pass `clusters` to be able to close its connections afterwards. */
-export function createActivities(settings: ActivitySettings, clusters = new Clusters(settings)) {
+export function createActivities(settings: ActivitySettings, clusters = new Clusters(settings)): Activities {
   return {
+    ...readingActivities(),
     ...planningActivities(clusters, settings),
     ...pullActivities(clusters),
     ...budgetActivities(clusters),
@@ -45,5 +48,3 @@ export function createActivities(settings: ActivitySettings, clusters = new Clus
     ...fleetActivities(),
   };
 }
-
-export type Activities = ReturnType<typeof createActivities>;

@@ -21,9 +21,6 @@ export function show<F extends Finding>(finding: F): F & { remedy?: string } {
   return first ? { ...finding, remedy: commandLine(first) } : finding;
 }
 
-/** The reason that tells a workflow to stop waiting for a node, because there is no such Node any more. */
-export const NODE_REMOVED = 'NodeRemoved';
-
 /**
  * What an error calls for: `transient` is tried again, `needs-person` blocks the run until an operator answers, and
  * `invalid` ends it.

@@ -1,12 +1,14 @@
 import type { Finding } from './finding.js';
+import type { Reason } from './reasons.js';
 import { shortHash } from './short-hash.js';
 
 /**
  * What one look at the cluster found. A workflow cannot see Temporal's own retries, so activities return their causes
  * as values, which keeps `waitingOn` live.
  */
-export type Outcome<T = null> =
-  | { kind: 'done'; value: T }
+export type Outcome<T = null> = { kind: 'done'; value: T } | Unfinished;
+
+export type Unfinished =
   /** Not yet. It may clear by itself, so look again. With `timeoutMs`, these causes are late sooner than the wait is. */
   | { kind: 'waiting'; findings: Finding[]; timeoutMs?: number }
   /** It needs a person. With `recheck`, what they do can be seen, so the run goes on without being told. */
@@ -18,15 +20,15 @@ export function done(value: unknown = null): Outcome<unknown> {
   return { kind: 'done', value };
 }
 
-export function waiting(...findings: Finding[]): Outcome<never> {
+export function waiting(...findings: Finding[]): Unfinished {
   return { kind: 'waiting', findings };
 }
 
-export function blocked(...findings: Finding[]): Outcome<never> {
+export function blocked(...findings: Finding[]): Unfinished {
   return { kind: 'blocked', findings };
 }
 
-export function blockedUntilFixed(...findings: Finding[]): Outcome<never> {
+export function blockedUntilFixed(...findings: Finding[]): Unfinished {
   return { kind: 'blocked', findings, recheck: true };
 }
 
@@ -47,7 +49,7 @@ export interface PollOptions {
   /** The wait is past its deadline. */
   late?: boolean;
   /** The reason of the block that an operator has answered with `retry`. */
-  retried?: string;
+  retried?: Reason;
 }
 
 /** Tells one list of causes from another without carrying their text through history again. */

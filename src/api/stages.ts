@@ -1,3 +1,4 @@
+import type { Claim } from './claim.js';
 import { type Packed, pack, unpack } from './packed.js';
 import {
   COMPONENTS,
@@ -9,8 +10,10 @@ import {
   refOf,
   type Stage,
   type StageKind,
+  type TalosStep,
   type Target,
 } from './plan.js';
+import type { Request } from './request.js';
 
 /** The parts of a node that a step can change. */
 export const PARTS = ['talos', ...COMPONENTS] as const;
@@ -49,18 +52,21 @@ interface StageTraits<S extends Stage> {
   reboots: boolean;
   /** Whether it is finished, once begun, before a stage of another kind starts. */
   mustFinish: boolean;
+  /** Its steps that run an installer. */
+  installs(stage: S): TalosStep[];
   work(stage: S): StageWork;
 }
 
-type StageOf<Kind extends StageKind> = Extract<Stage, { kind: Kind }>;
+export type StageOf<Kind extends StageKind> = Extract<Stage, { kind: Kind }>;
 
-/** All that sets the kinds of stage apart. The planner, the workflow and the CLI ask here, and test no `kind`. */
+/** All that sets the kinds of stage apart. Code that applies to several kinds asks here, and tests no `kind`. */
 export const STAGE_KINDS: { [Kind in StageKind]: StageTraits<StageOf<Kind>> } = {
   talos: {
     title: 'Talos',
     product: 'talos',
     reboots: true,
     mustFinish: false,
+    installs: ({ nodes }) => nodes,
     work: ({ nodes }) => ({
       verifyFirst: [],
       steps: nodes.map(({ version, image, schematic, ...node }) => ({
@@ -78,6 +84,7 @@ export const STAGE_KINDS: { [Kind in StageKind]: StageTraits<StageOf<Kind>> } = 
     product: 'kubernetes',
     reboots: false,
     mustFinish: true,
+    installs: () => [],
     work: (stage) => ({
       verifyFirst: stage.verifyFirst ?? [],
       steps: COMPONENTS.flatMap((component) => componentSteps(stage, component)),
@@ -90,6 +97,35 @@ export function workOf<Kind extends StageKind>(stage: StageOf<Kind> & { kind: Ki
   const kind: Kind = stage.kind;
   return STAGE_KINDS[kind].work(stage);
 }
+
+export function installsOf<Kind extends StageKind>(stage: StageOf<Kind> & { kind: Kind }): TalosStep[] {
+  const kind: Kind = stage.kind;
+  return STAGE_KINDS[kind].installs(stage);
+}
+
+/** The nodes that a stage takes down. */
+export function rebootsIn(stage: Stage): NodeRef[] {
+  return STAGE_KINDS[stage.kind].reboots ? stage.nodes : [];
+}
+
+/** Whether a node is drained for a change to this part. Health checks and hooks go with a drain. */
+export function isDrainedFor(part: Part, { kubernetes }: Request): boolean {
+  const drained: Record<Part, boolean> = {
+    talos: true,
+    'kube-apiserver': false,
+    'kube-controller-manager': false,
+    'kube-scheduler': false,
+    'kube-proxy': false,
+    kubelet: kubernetes?.drain ?? false,
+  };
+  return drained[part];
+}
+
+/** What a claim is part of, which a run must know to adopt it. */
+export const CLAIMED_FOR: Record<Claim['purpose'], { kind: StageKind; part: Part }> = {
+  talos: { kind: 'talos', part: 'talos' },
+  kubelet: { kind: 'kubernetes', part: 'kubelet' },
+};
 
 /** The manifest sync counts as a step. */
 export function countSteps(stage: Stage): number {
@@ -110,6 +146,10 @@ function componentSteps({ nodes, to }: KubernetesStage, part: Component): Step[]
 export interface StageRef {
   kind: StageKind;
   to: string;
+}
+
+export function describeStage({ kind, to }: StageRef): string {
+  return `${STAGE_KINDS[kind].title} ${to}`;
 }
 
 export function isSameStage(a: StageRef, b: StageRef): boolean {

@@ -4,12 +4,6 @@ export interface Unavailable {
   cordoned: string[];
 }
 
-/** `maxUnavailable` as a number of workers: a share is rounded down, to at least one. */
-export function budgetOf(maxUnavailable: number | string, workers: number): number {
-  if (typeof maxUnavailable === 'number') return maxUnavailable;
-  return Math.max(1, Math.floor((Number.parseInt(maxUnavailable, 10) * workers) / 100));
-}
-
 /** How many more workers may be taken down. Cordons can stay for months, so they never stop an upgrade outright. */
 export function freeSlots(budget: number, ours: number, { down, cordoned }: Unavailable): number {
   const room = budget - down.length;

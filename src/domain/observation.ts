@@ -1,7 +1,7 @@
-import type { Claim } from '../api/claim.js';
 import type { Finding } from '../api/finding.js';
 import type { NodeRef, StaticPod } from '../api/plan.js';
 import type { ConfiguredImage, ImageKey, InstallSection } from './machine-config/images.js';
+import type { Claim } from './node/claim.js';
 import type { EtcdView } from './node/etcd.js';
 import type { Bootloader, KernelArgs } from './node/kernel-args.js';
 import type { Readiness } from './node/readiness.js';

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
+import type { SilenceLease } from '../api/activities.js';
 import type { Finding } from '../api/finding.js';
 import type { PollOptions } from '../api/outcome.js';
 import type { Silence } from '../domain/request/request.js';
@@ -9,14 +10,6 @@ import { type Answer, HttpFailure, type JsonCall, sendJson } from './http.js';
 export interface Alertmanager {
   url: string;
   headers?: Record<string, string>;
-}
-
-export interface SilenceLease {
-  silences: Silence[];
-  /** The silences end this long from now, whether that extends them or cuts them short. */
-  leaseMs: number;
-  /** For the tail of a run: leave silences that have lapsed as they are. */
-  onlyIfActive?: boolean;
 }
 
 const CREATOR = 'belay';

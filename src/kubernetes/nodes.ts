@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { CLAIM_ANNOTATION, type Claim, parseClaim } from '../api/claim.js';
+import { CLAIM_ANNOTATION, type Claim, parseClaim } from '../domain/node/claim.js';
 import type { Kubernetes } from './client.js';
 import { isConflict, unlessAbsent } from './errors.js';
 

@@ -1,4 +1,4 @@
-import { type Finding, NODE_REMOVED, Trouble } from '../api/finding.js';
+import { type Finding, Trouble } from '../api/finding.js';
 import type { NodeRef } from '../api/plan.js';
 import { deleteNodeCommand } from '../domain/commands.js';
 import { MachineConfig } from '../domain/machine-config/documents.js';
@@ -14,7 +14,7 @@ import { activeConfig } from './machine-config.js';
 export async function requireNode(cluster: Cluster, name: string): Promise<ClusterNode> {
   const node = await getNode(cluster.kubernetes, name);
   if (node) return node;
-  throw new Trouble('needs-person', { reason: NODE_REMOVED, message: `${name} has left the cluster.`, node: name });
+  throw new Trouble('needs-person', { reason: 'NodeRemoved', message: `${name} has left the cluster.`, node: name });
 }
 
 /** What a machine has booted, read afresh. */

@@ -1,11 +1,11 @@
 import pMap from 'p-map';
 import { z } from 'zod';
-import type { Claim } from '../api/claim.js';
 import { type Finding, Trouble } from '../api/finding.js';
 import { type Plan, type PreflightScope, refOf } from '../api/plan.js';
 import { kernelLogCommand, talosctl } from '../domain/commands.js';
 import { MachineConfig, textOf } from '../domain/machine-config/documents.js';
 import { installSectionOf, readImages } from '../domain/machine-config/images.js';
+import type { Claim } from '../domain/node/claim.js';
 import { type EtcdReading, etcdLeader } from '../domain/node/etcd.js';
 import { type Observation, type ObservedNode, STATIC_PODS } from '../domain/observation.js';
 import { readArguments } from '../domain/preflight/arguments.js';

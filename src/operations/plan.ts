@@ -1,7 +1,7 @@
-import type { Claim } from '../api/claim.js';
 import { distinct } from '../api/finding.js';
 import type { NodeRef, Plan, PlanLimits, PreflightScope } from '../api/plan.js';
 import { refOf } from '../api/plan.js';
+import type { Claim } from '../domain/node/claim.js';
 import { plan } from '../domain/planner/plan.js';
 import { bound } from '../domain/preflight/bound.js';
 import type { Request } from '../domain/request/request.js';

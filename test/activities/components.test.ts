@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
-import { NODE_REMOVED, Trouble } from '../../src/api/finding.js';
+import { Trouble } from '../../src/api/finding.js';
 import { type HopBench, ONCE, startHopBench } from '../support/hop.js';
 import { eventually, nodes } from '../support/lab.js';
 
@@ -25,18 +25,22 @@ function step(node, component, version = 'v1.34.3') {
 const applies = () => bench.lab.countCalls({ method: 'ApplyConfiguration' });
 const unmet = (text) => ({ kind: 'waiting', findings: [{ message: expect.stringContaining(text) }] });
 
+/** A component's step, as the workflow takes it. Setting an image that is set changes nothing. */
+async function update(input, call = {}) {
+  const applied = await bench.act('applyComponent', input, { ...call, holdMs: 50_000 });
+  return applied.kind === 'done' ? bench.act('verifyComponent', input, call) : applied;
+}
+
 /** The first outcome whose cause holds `text`. */
 function untilUnmet(input, text) {
   return eventually(text, async () => {
-    const outcome = await bench.act('updateComponent', input, ONCE);
+    const outcome = await update(input, ONCE);
     return outcome.findings?.[0].message.includes(text) && outcome;
   });
 }
 
 it('changes nothing for a run that has lost the lock', async () => {
-  await expect(bench.act('updateComponent', step('w-1', 'kubelet', 'v1.33.5'), { run: 'run-2' })).rejects.toMatchObject(
-    { type: 'LockLost' },
-  );
+  await expect(update(step('w-1', 'kubelet', 'v1.33.5'), { run: 'run-2' })).rejects.toMatchObject({ type: 'LockLost' });
   expect(applies()).toBe(0);
 });
 
@@ -45,7 +49,6 @@ describe('the only API server', () => {
     const broken = {
       ...step('cp-1', 'kube-apiserver', BROKEN),
       previous: 'registry.k8s.io/kube-apiserver:v1.33.4',
-      applied: true,
     };
     expect(await bench.act('applyComponent', broken)).toEqual(DONE);
     const { findings } = await untilUnmet(broken, 'the Kubernetes API does not answer');
@@ -54,8 +57,8 @@ describe('the only API server', () => {
     await bench.lab.talosctl('cp-1', ...words.slice(2));
     const sent = applies();
 
-    expect(await bench.act('updateComponent', step('cp-1', 'kube-apiserver', 'v1.33.4'))).toEqual(DONE);
-    expect(await bench.act('updateComponent', broken)).toMatchObject({
+    expect(await update(step('cp-1', 'kube-apiserver', 'v1.33.4'))).toEqual(DONE);
+    expect(await bench.act('verifyComponent', broken)).toMatchObject({
       kind: 'blocked',
       findings: [{ reason: 'ConfigReverted' }],
     });
@@ -63,7 +66,7 @@ describe('the only API server', () => {
   });
 
   it('is done only when the new one serves, though its pod is Ready before that', async () => {
-    expect(await bench.act('updateComponent', step('cp-1', 'kube-apiserver'))).toEqual(DONE);
+    expect(await update(step('cp-1', 'kube-apiserver'))).toEqual(DONE);
     const at = bench.ref('cp-1').address;
     expect(await bench.cluster.kubernetes.json('GET', '/version', { at })).toMatchObject({ gitVersion: 'v1.34.3' });
   });
@@ -89,7 +92,7 @@ describe('the only API server', () => {
       ];
       const pod = ['--namespace=kube-system', 'pod/kube-apiserver-cp-1', '--subresource=status'];
       await bench.lab.kubectl('patch', ...pod, '--type=json', '--patch', JSON.stringify(patch));
-      return bench.act('updateComponent', step('cp-1', 'kube-apiserver'), ONCE);
+      return update(step('cp-1', 'kube-apiserver'), ONCE);
     }
     expect(await lookWith(0)).toMatchObject(unmet('without a restart'));
     expect(await lookWith(600)).toEqual(DONE);
@@ -98,7 +101,7 @@ describe('the only API server', () => {
 
 it.each(['kube-controller-manager', 'kube-scheduler'])('waits for the new pod of %s', async (component) => {
   const input = step('cp-1', component);
-  expect(await bench.act('updateComponent', input)).toEqual(DONE);
+  expect(await update(input)).toEqual(DONE);
   const pod = await bench.lab.get('--namespace=kube-system', `pod/${component}-cp-1`);
   expect(pod.status.containerStatuses).toMatchObject([{ image: input.image, ready: true }]);
 });
@@ -115,10 +118,7 @@ describe('a new scheduler', () => {
     const old = (await apiServer()).metadata.annotations['talos.dev/config-file-version'];
     const input = step('cp-1', 'kube-scheduler', 'v1.34.2');
     const seen = [];
-    await eventually(
-      'the step',
-      async () => seen.push(await bench.act('updateComponent', input, ONCE)) && seen.at(-1).kind === 'done',
-    );
+    await eventually('the step', async () => seen.push(await update(input, ONCE)) && seen.at(-1).kind === 'done');
 
     const { metadata, status } = await apiServer();
     expect(metadata.annotations['talos.dev/config-file-version']).not.toBe(old);
@@ -132,18 +132,18 @@ describe('a new scheduler', () => {
     const [sent, started] = [applies(), starts()];
     const scheduler = step('cp-1', 'kube-scheduler', 'v1.34.4');
     const both = { ...step('cp-1', 'kube-apiserver', 'v1.34.4'), scheduler: scheduler.image };
-    expect(await bench.act('updateComponent', both)).toEqual(DONE);
-    expect(await bench.act('updateComponent', scheduler, ONCE)).toEqual(DONE);
+    expect(await update(both)).toEqual(DONE);
+    expect(await update(scheduler, ONCE)).toEqual(DONE);
     expect([applies() - sent, starts() - started]).toEqual([1, 1]);
   });
 });
 
 it('does not blame a healthy etcd for a static pod that Talos has yet to write', async () => {
-  const input = { ...step('cp-1', 'kube-controller-manager', 'v1.34.5'), applied: true };
+  const input = step('cp-1', 'kube-controller-manager', 'v1.34.5');
   await bench.act('applyComponent', input);
   const when = ({ request }) => request.type.startsWith('StaticPods.');
   onTestFinished(bench.lab.intercept({ method: 'State/Get', when, before: () => ({ code: 5, message: 'not found' }) }));
-  const { findings } = await bench.act('updateComponent', input, ONCE);
+  const { findings } = await update(input, ONCE);
   expect(findings[0].message).toMatch(/: Talos has not yet written its static pod\.$/);
 });
 
@@ -152,26 +152,26 @@ describe('a component that crashes', () => {
     bench.lab.crashAtNextStart('cp-1', 'kube-apiserver', 'no route to etcd');
     const input = step('cp-1', 'kube-apiserver');
     expect(await untilUnmet(input, 'it has crashed')).toMatchObject(unmet('no route to etcd'));
-    expect(await bench.act('updateComponent', input)).toEqual(DONE);
+    expect(await update(input)).toEqual(DONE);
   });
 
   it('blocks long before the timeout if it keeps on, and is looked at again', async () => {
     const mend = bench.lab.crashLoop('cp-1', 'kube-controller-manager', 'unknown flag: --gone');
     onTestFinished(mend);
     const input = step('cp-1', 'kube-controller-manager');
-    expect(await bench.act('updateComponent', input)).toMatchObject({
+    expect(await update(input)).toMatchObject({
       ...unmet('unknown flag: --gone'),
       kind: 'blocked',
       recheck: true,
     });
     mend();
-    await expect.poll(() => bench.act('updateComponent', input, ONCE)).toEqual(DONE);
+    await expect.poll(() => update(input, ONCE)).toEqual(DONE);
   });
 });
 
 it('only sets the image of kube-proxy, whose DaemonSet waits for the manifest sync', async () => {
   const input = step('cp-1', 'kube-proxy');
-  expect(await bench.act('updateComponent', input, ONCE)).toEqual(DONE);
+  expect(await update(input, ONCE)).toEqual(DONE);
   expect(await bench.lab.machineConfig('cp-1')).toContain(input.image);
 });
 
@@ -180,7 +180,7 @@ describe('a kubelet', () => {
     const sent = applies();
     bench.lab.intercept({ method: 'ApplyConfiguration', times: 1, after: () => 'drop' });
 
-    expect(await bench.act('updateComponent', step('w-1', 'kubelet'))).toEqual(DONE);
+    expect(await update(step('w-1', 'kubelet'))).toEqual(DONE);
     expect((await bench.lab.get('node/w-1')).status.nodeInfo.kubeletVersion).toBe('v1.34.3');
     expect(applies()).toBe(sent + 1);
   });
@@ -188,7 +188,7 @@ describe('a kubelet', () => {
   it('that does not start is not done, although its config already has the image', async () => {
     const input = step('w-2', 'kubelet', BROKEN);
     await bench.act('applyComponent', input);
-    expect(await bench.act('updateComponent', input, ONCE)).toMatchObject(unmet('its Node still reports v1.33.4'));
+    expect(await update(input, ONCE)).toMatchObject(unmet('its Node still reports v1.33.4'));
   });
 
   it('that crashes is named with its log', async () => {
@@ -196,12 +196,12 @@ describe('a kubelet', () => {
     const input = step('w-1', 'kubelet', 'v1.34.2');
     expect(await untilUnmet(input, 'it has crashed')).toMatchObject(unmet('unknown flag: --gone'));
     mend();
-    expect(await bench.act('updateComponent', input)).toEqual(DONE);
+    expect(await update(input)).toEqual(DONE);
   });
 
   it('whose node has left is reported as removed', async () => {
     const input = step('w-3', 'kubelet');
     await bench.lab.removeNode('w-3');
-    expect(await bench.act('updateComponent', input)).toMatchObject({ findings: [{ reason: NODE_REMOVED }] });
+    expect(await update(input)).toMatchObject({ findings: [{ reason: 'NodeRemoved' }] });
   });
 });

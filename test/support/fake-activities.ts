@@ -1,13 +1,25 @@
 import { defineActivity } from '../../src/activities/activity.js';
 import { budgetActivities } from '../../src/activities/cluster/budget.js';
-import { planningActivities, summarisePlan } from '../../src/activities/cluster/planning.js';
+import { summarisePlan } from '../../src/activities/cluster/planning.js';
 import { fleetActivities } from '../../src/activities/fleet.js';
-import type { Activities } from '../../src/activities/index.js';
+import { readingActivities } from '../../src/activities/reading.js';
 import { searchAttributeActivities } from '../../src/activities/status/search-attribute.js';
-import { CLAIM_ANNOTATION, standingOf } from '../../src/api/claim.js';
-import { NODE_REMOVED, Trouble } from '../../src/api/finding.js';
+import type { Activities } from '../../src/api/activities.js';
+import { Trouble } from '../../src/api/finding.js';
 import { blocked, blockedUntilFixed, done, type Outcome, type PollOptions } from '../../src/api/outcome.js';
 import { refOf } from '../../src/api/plan.js';
+import { judgeBoot } from '../../src/domain/node/boot.js';
+import { CLAIM_ANNOTATION } from '../../src/domain/node/claim.js';
+import {
+  claimToInstall,
+  failing,
+  mayStandDown,
+  newClaim,
+  runsAsPlanned,
+  servesFor,
+  standsInTheWay,
+  unansweredFailure,
+} from '../../src/domain/node/claim-rules.js';
 import { plan } from '../../src/domain/planner/plan.js';
 import type { FakeCluster, FakeNode } from './fake-cluster.js';
 
@@ -17,8 +29,9 @@ interface Scene {
 }
 
 /**
- * Every activity of `cluster-upgrade`, acting on clusters in memory. The reading of requests, the planner, the budget
- * and the way that an activity holds and heartbeats are the real ones. Clusters may be added to the map at any time.
+ * Every activity of `cluster-upgrade`, acting on clusters in memory. The reading of requests, the planner, the budget,
+ * the rules of claims and boots, and the way that an activity polls and heartbeats are the real ones.
+ * Clusters may be added to the map at any time.
  */
 export function fakeActivities(clusters: Map<string, FakeCluster>): Activities {
   const open = (name: string) => {
@@ -30,9 +43,10 @@ export function fakeActivities(clusters: Map<string, FakeCluster>): Activities {
   /** An activity whose step is `verb`, followed by the name of its node if it has one. */
   const step = (verb: string | ((input) => string), act: (scene: Scene, node: FakeNode, input) => Outcome<unknown>) =>
     defineActivity({ open }, async ({ cluster, call }, input) => {
-      const name = input?.node?.name ?? input?.step?.name ?? input?.name;
+      const name = input?.node?.name ?? input?.name;
       const node = cluster.nodes.find((candidate) => candidate.name === name);
-      if (name && !node) return blocked({ reason: NODE_REMOVED, message: `${name} has left the cluster.`, node: name });
+      if (name && !node)
+        return blocked({ reason: 'NodeRemoved', message: `${name} has left the cluster.`, node: name });
       const label = typeof verb === 'string' ? [verb, name].filter(Boolean).join(' ') : verb(input);
       return cluster.attempt(label, call) ?? act({ cluster, call }, node, input);
     });
@@ -43,7 +57,7 @@ export function fakeActivities(clusters: Map<string, FakeCluster>): Activities {
   return {
     ...fleetActivities(),
     ...searchAttributeActivities(),
-    readRequest: planningActivities({ open }, {}).readRequest,
+    ...readingActivities(),
     awaitRoom: budgetActivities({
       open: (name: string) => ({
         nodes: { all: () => watched(open(name)) },
@@ -68,18 +82,17 @@ export function fakeActivities(clusters: Map<string, FakeCluster>): Activities {
       return done();
     }),
 
-    pullImages: step('pull', ({ cluster, call }, _, { pulls }) => {
-      const names = pulls.map(({ node }) => node.name);
-      return names.map((name) => cluster.attempt(`pull ${name}`, call)).find(Boolean) ?? done(names);
+    pullImages: step('pull', ({ cluster, call }, _, { pulls, ahead }) => {
+      const slow = cluster.nodes.filter(({ pullsSlowly }) => pullsSlowly).map(({ name }) => name);
+      const names = pulls.map(({ node }) => node.name).filter((name) => !(ahead && slow.includes(name)));
+      const steps = names.map((name) => `${slow.includes(name) ? 'slow pull' : 'pull'} ${name}`);
+      return steps.map((pull) => cluster.attempt(pull, call)).find(Boolean) ?? done(names);
     }),
-    prepareNode: step('prepare', (_, node, { step, from }) => {
-      const standing = standingOf(node.claim);
-      if (node.claim?.image === step.image && (standing === 'committed' || standing === 'failed'))
-        return done(standing);
-      return done(node.talos === step.version || node.talos !== from || standing === 'committed' ? 'changed' : 'ready');
-    }),
+    prepareNode: step('prepare', (_, node, step) =>
+      done(!standsInTheWay(node.claim, step.image) && runsAsPlanned(bootOf(node), step) ? 'ready' : 'changed'),
+    ),
     reachNode: step('reach', () => done()),
-    awaitEtcd: step('etcd', () => done()),
+    awaitCover: step('etcd', () => done()),
     awaitVolumes: step('volumes', () => done()),
     drainNode: step('cordon', drain),
     installNode: step('install', install),
@@ -92,7 +105,7 @@ export function fakeActivities(clusters: Map<string, FakeCluster>): Activities {
       return done();
     }),
     standDown: step('uncordon', (scene, node) => {
-      if (standingOf(node.claim) === 'claimed') release(scene, node, 'uncordon');
+      if (mayStandDown(node.claim)) release(scene, node, 'uncordon');
       return done();
     }),
     releaseNode: step('release', (scene, node, { image }) => {
@@ -100,26 +113,20 @@ export function fakeActivities(clusters: Map<string, FakeCluster>): Activities {
       return done([]);
     }),
     awaitRetry: step('retry', (scene, node) => {
-      const failed = node.claim?.failed;
-      if (failed && scene.call.retried !== failed.reason) return blocked({ ...failed, node: node.name });
-      if (failed) release(scene, node, 'retry');
+      const failed = unansweredFailure(node.claim, scene.call.retried);
+      if (failed) return blocked({ ...failed, node: node.name });
+      if (node.claim?.failed) release(scene, node, 'retry');
       return done();
     }),
     sweepClaims: step('sweep', (scene) => {
       const { nodes } = scene.cluster;
-      for (const node of nodes) if (standingOf(node.claim) === 'claimed') release(scene, node, 'uncordon');
+      for (const node of nodes) if (mayStandDown(node.claim)) release(scene, node, 'uncordon');
       const left = nodes.filter(({ claim }) => claim);
       return done(left.map(({ name }) => ({ reason: 'LeftInCluster', message: `${name} is claimed.`, node: name })));
     }),
 
     applyComponent: step((input) => `configure ${componentStep(input)}`, configure),
-    updateComponent: step(
-      (input) => `configure ${componentStep(input)}`,
-      (scene, node, input) => {
-        configure(scene, node, input);
-        return scene.cluster.attempt(componentStep(input), scene.call) ?? done();
-      },
-    ),
+    verifyComponent: step(componentStep, () => done()),
     syncManifests: step('manifests', (scene, _, { version }) => {
       requireLock(scene);
       if (scene.cluster.proxy !== version) scene.cluster.record('manifests');
@@ -162,39 +169,48 @@ function watched({ nodes }: FakeCluster) {
   return nodes.map((node) => ({ ...node, annotations: node.claim ? { [CLAIM_ANNOTATION]: '' } : {} }));
 }
 
+function bootOf({ name, boots, talos }: FakeNode) {
+  return {
+    id: `${boots}`,
+    version: talos,
+    schematic: undefined,
+    nodename: name,
+    stage: 'running',
+    ready: true,
+    unmet: [],
+  };
+}
+
 function requireLock({ cluster, call }: Scene): void {
   if (cluster.lock !== call.run) throw new Trouble('invalid', { reason: 'LockLost', message: 'The lock is lost.' });
 }
 
 function drain(scene: Scene, node: FakeNode, { to, drain: options }) {
   const { cluster, call } = scene;
-  const held = node.claim;
-  if (!held || held.failed || !(held.sent || held.image === to.image)) {
+  if (!servesFor(node.claim, to)) {
     requireLock(scene);
-    const cordoned = held?.cordoned || (options !== undefined && !node.cordoned);
-    node.claim = { format: 1, run: call.run, at: new Date().toISOString(), ...to, bootId: `${node.boots}`, cordoned };
-    node.cordoned ||= cordoned;
-    cluster.record(`${cordoned ? 'cordon' : 'claim'} ${node.name}`);
+    node.claim = newClaim(to, { ...node, bootId: bootOf(node).id }, { run: call.run, cordon: options !== undefined });
+    node.cordoned ||= node.claim.cordoned;
+    cluster.record(`${node.claim.cordoned ? 'cordon' : 'claim'} ${node.name}`);
   }
   const down = cluster.nodes.filter(({ role, ready }) => role === 'worker' && !ready).map(({ name }) => name);
-  return cluster.attempt(`drain ${node.name}`, call) ?? done({ volumes: false, down });
+  return cluster.attempt(`drain ${node.name}`, call) ?? done({ volumes: node.hasVolumes ?? false, down });
 }
 
 function install(scene: Scene, node: FakeNode) {
-  const { claim } = node;
-  if (claim?.purpose !== 'talos') return done('unclaimed');
-  if (!claim.sent) {
+  const claim = claimToInstall(node.claim);
+  if (typeof claim === 'object' && !claim.sent) {
     requireLock(scene);
     claim.sent = { at: new Date().toISOString(), api: 'lifecycle' };
     if (node.fault === 'install-fails') fail(node, 'InstallFailed');
     else claim.installed = 'yes';
     scene.cluster.record(`install ${node.name}`);
   }
-  return done(claim.failed ? 'failed' : claim);
+  return done(claimToInstall(node.claim));
 }
 
 function reboot(scene: Scene, node: FakeNode, { claim }) {
-  if (`${node.boots}` !== claim.bootId) return done();
+  if (bootOf(node).id !== claim.bootId) return done();
   requireLock(scene);
   Object.assign(node, { boots: node.boots + 1, ready: true }, node.fault !== 'rollback' && { talos: claim.version });
   scene.cluster.record(`reboot ${node.name}`);
@@ -202,14 +218,14 @@ function reboot(scene: Scene, node: FakeNode, { claim }) {
 }
 
 function verify(_: Scene, node: FakeNode, { claim }) {
-  if (node.talos === claim.version) return done('verified');
+  if (judgeBoot(bootOf(node), { ...claim, schematic: undefined }, true).kind === 'upgraded') return done('verified');
   fail(node, 'RolledBack');
   return done('failed');
 }
 
-function fail(node: FakeNode, reason: string): void {
+function fail(node: FakeNode, reason: 'InstallFailed' | 'RolledBack'): void {
   if (node.claim?.cordoned) node.cordoned = false;
-  Object.assign(node.claim ?? {}, { cordoned: false, failed: { reason, message: `${node.name}: ${reason}.` } });
+  Object.assign(node.claim ?? {}, failing({ reason, message: `${node.name}: ${reason}.` }));
   node.fault = undefined;
 }
 

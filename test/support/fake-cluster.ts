@@ -1,6 +1,6 @@
-import type { Claim } from '../../src/api/claim.js';
 import { type Outcome, type PollOptions, waiting } from '../../src/api/outcome.js';
 import type { Component, Role } from '../../src/api/plan.js';
+import type { Claim } from '../../src/domain/node/claim.js';
 import type { Observation } from '../../src/domain/observation.js';
 import type { RunEvent } from '../../src/integrations/notification.js';
 import { node as observed } from '../unit/domain/planner/cluster.js';
@@ -18,6 +18,12 @@ export interface FakeNode {
   createdAt: string;
   boots: number;
   claim?: Claim;
+  /** Its volumes stay attached after a drain. */
+  hasVolumes?: boolean;
+  /** Its Talos API does not answer a plan. */
+  silent?: boolean;
+  /** A pull ahead of its turn passes it over. At its turn, it goes through the step `slow pull`. */
+  pullsSlowly?: boolean;
   /** Happens once. */
   fault?: 'rollback' | 'install-fails';
 }
@@ -117,13 +123,13 @@ export class FakeCluster {
   }
 
   observe(): Observation {
-    const nodes = this.nodes.map(({ name, talos, kubelet, images, ready, labels, createdAt, claim }) => {
+    const nodes = this.nodes.map(({ name, talos, kubelet, images, ready, labels, createdAt, claim, silent }) => {
       const node = observed(name, { talos, kubernetes: KUBERNETES, kubelet, ready, labels, createdAt, claim });
       for (const [component, image] of Object.entries(images)) {
         Object.assign(node.machine?.images[component] ?? {}, { image });
         Object.assign(node.pods[component] ?? {}, { image });
       }
-      return node;
+      return silent ? { ...node, machine: undefined } : node;
     });
     const proxyImage = `registry.k8s.io/kube-proxy:${this.proxy}`;
     return { cluster: this.name, clusterId: `id-of-${this.name}`, nodes, proxyImage };

@@ -63,7 +63,7 @@ describe.concurrent('continue-as-new', () => {
     await run.signal('pause');
     await run.is('paused');
     await continueAsNew(run);
-    expect((await run.handle.describe()).memo).toEqual({ state: 'paused', ...TALOS });
+    expect((await run.handle.describe()).memo).toEqual({ format: 1, state: 'paused', ...TALOS });
     expect((await run.progress()).state).toBe('paused');
     await run.handle.cancel();
     expect((await run.end()).status).toBe('CANCELLED');
@@ -99,6 +99,20 @@ describe.concurrent('continue-as-new', () => {
     comeBack();
     await run.end();
     expect(cluster.did('cordon', 'uncordon')).toEqual(['cordon w-1']);
+  });
+
+  it('gives the slot of a blocked drain back when another worker has died meanwhile', async () => {
+    const cluster = workersBehind(testEnv, 2);
+    const other = Object.assign(cluster.node('w-2'), TALOS);
+    const open = cluster.hold('drain w-1', PDB);
+    const run = await testEnv.start(cluster, { ...TALOS, drain: { timeout: '1s' } });
+    await run.is('blocked');
+    await continueAsNew(run);
+    other.ready = false;
+    open();
+    await run.waitsOn('WorkerDown');
+    expect(cluster.did('uncordon', 'install')).toEqual(['uncordon w-1']);
+    await run.handle.terminate();
   });
 
   it('keeps the history of a long block short', async () => {

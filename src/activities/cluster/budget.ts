@@ -1,24 +1,12 @@
-import { CLAIM_ANNOTATION } from '../../api/claim.js';
+import type { BudgetQuestion, Room } from '../../api/activities.js';
 import type { Finding } from '../../api/finding.js';
 import { done, waiting } from '../../api/outcome.js';
 import { type Reason } from '../../api/reasons.js';
 import { freeSlots, type Unavailable } from '../../domain/budget.js';
 import { describeNodeCommand } from '../../domain/commands.js';
+import { CLAIM_ANNOTATION } from '../../domain/node/claim.js';
 import type { Cluster, Clusters } from '../../operations/clusters.js';
 import { defineActivity } from '../activity.js';
-
-export interface BudgetQuestion {
-  budget: number;
-  /** The workers that the run has in flight. */
-  ours: string[];
-  skipped: string[];
-}
-
-export interface Room {
-  free: number;
-  /** Workers that are out of service already, and so need no slot. */
-  unavailable: string[];
-}
 
 const MOST_NAMED = 20;
 

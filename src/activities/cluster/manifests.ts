@@ -1,7 +1,7 @@
 import { log } from '@temporalio/activity';
+import type { ManifestSync } from '../../api/activities.js';
 import { type Finding } from '../../api/finding.js';
 import { blocked, done, type Outcome, waiting } from '../../api/outcome.js';
-import type { NodeRef } from '../../api/plan.js';
 import { type Reason } from '../../api/reasons.js';
 import { describeCommand, type KubeObject, nameOf, type ObjectId } from '../../domain/manifests/diff.js';
 import { isWorkload } from '../../domain/manifests/rollout.js';
@@ -9,18 +9,10 @@ import { type Change, deleteObject, ManifestWriter, type Placed } from '../../ku
 import { findLeftovers, objectionToPruning, updateInventory } from '../../kubernetes/manifests-inventory.js';
 import { checkRollout } from '../../kubernetes/manifests-rollout.js';
 import type { Clusters } from '../../operations/clusters.js';
-import { assess, capped, type ManifestOptions } from '../../operations/manifests-diff.js';
+import { assess, capped } from '../../operations/manifests-diff.js';
 import { chooseMode, readManifests } from '../../operations/manifests-source.js';
 import { type ActivityContext, defineActivity } from '../activity.js';
 import { requireLock } from './lock.js';
-
-export interface ManifestSync {
-  /** The control planes. */
-  nodes: NodeRef[];
-  /** The hop's Kubernetes version. */
-  version: string;
-  manifests: ManifestOptions;
-}
 
 interface Memory {
   /** Set once every object is in step. From then on the attempt only waits. */

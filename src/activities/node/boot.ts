@@ -1,4 +1,4 @@
-import type { Claim } from '../../api/claim.js';
+import type { RebootOptions, Setback } from '../../api/activities.js';
 import { type Finding, sentence, Trouble } from '../../api/finding.js';
 import { blockedUntilFixed, done, type Outcome, waiting } from '../../api/outcome.js';
 import type { NodeRef } from '../../api/plan.js';
@@ -12,15 +12,17 @@ import {
   talosctl,
 } from '../../domain/commands.js';
 import { type Boot, judgeBoot, regressionsOf } from '../../domain/node/boot.js';
+import type { Claim } from '../../domain/node/claim.js';
+import { failing } from '../../domain/node/claim-rules.js';
 import { memberFault } from '../../domain/node/etcd.js';
 import { isIdle, staticPodFault } from '../../domain/node/readiness.js';
 import { STATIC_PODS } from '../../domain/observation.js';
 import { releaseOf } from '../../domain/versions/version.js';
-import { type ClusterNode, claimOf } from '../../kubernetes/nodes.js';
+import { type ClusterNode, claimOf, getNode } from '../../kubernetes/nodes.js';
 import type { Cluster, Clusters } from '../../operations/clusters.js';
 import { crashOf } from '../../operations/crashes.js';
 import { readEtcdMember } from '../../operations/etcd.js';
-import { readBooted, renamed, requireNode } from '../../operations/node.js';
+import { noticingRemoval, readBooted, renamed, requireNode } from '../../operations/node.js';
 import { unmetByStaticPod } from '../../operations/static-pods.js';
 import { readBoot, readStage } from '../../talos/boot.js';
 import { isUnreachable } from '../../talos/errors.js';
@@ -28,10 +30,7 @@ import { reboot } from '../../talos/upgrade.js';
 import { type ActivityContext, defineActivity } from '../activity.js';
 import { requireLock } from '../cluster/lock.js';
 import { amendClaim } from './claims.js';
-import { lastGates, type RebootOptions, SEND_WINDOW_MS } from './last-gates.js';
-
-/** `unclaimed` is a node that has to start over: its install was in doubt, and the old version came up. */
-export type Verification = 'verified' | 'failed' | 'unclaimed';
+import { lastGates, SEND_WINDOW_MS } from './last-gates.js';
 
 interface RebootMemory {
   sentAt: number;
@@ -88,9 +87,9 @@ export function bootActivities(clusters: Clusters) {
 
     verifyNode: defineActivity(
       clusters,
-      async (context, input: { node: NodeRef; claim: Claim }): Promise<Outcome<Verification>> => {
+      async (context, input: { node: NodeRef; claim: Claim }): Promise<Outcome<'verified' | Setback>> => {
         const { claim } = input;
-        const node = await requireNode(context.cluster, input.node.name);
+        const node = await nodeOrSuccessor(context.cluster, input.node);
         const boot = await readBoot(context.cluster.machine(node));
         if (boot.nodename && boot.nodename !== node.name) return blockedUntilFixed(renamed(node, boot.nodename));
 
@@ -124,11 +123,19 @@ export function bootActivities(clusters: Clusters) {
         const isRetagged = boot.version !== claim.version && releaseOf(boot.version) === releaseOf(claim.version);
         const cause = `Talos rolled it back${isRetagged ? ", or the image's tag is not the version that it reports" : ''}`;
         const failed = { reason: 'RolledBack', message: `${node.name} ${cameBack}: ${cause}.` } as const;
-        await amendClaim(context, node.name, claim, { failed, cordoned: false });
+        await amendClaim(context, node.name, claim, failing(failed));
         return done('failed');
       },
     ),
   };
+}
+
+/** A machine that came back under another name is verified under that, once an operator has deleted its old Node. */
+async function nodeOrSuccessor(cluster: Cluster, ref: NodeRef): Promise<ClusterNode> {
+  const node = await getNode(cluster.kubernetes, ref.name);
+  if (node) return node;
+  const { nodename } = await noticingRemoval(cluster, ref, () => readBoot(cluster.machine(ref)));
+  return requireNode(cluster, nodename ?? ref.name);
 }
 
 async function notReady(cluster: Cluster, node: ClusterNode, boot: Boot, unmet: string[]): Promise<Outcome<never>> {

@@ -1,9 +1,10 @@
-import { CLAIM_ANNOTATION, type Claim, dropClaimCommand, isCommitted, standingOf } from '../../api/claim.js';
 import { type Command } from '../../api/command.js';
 import type { Finding } from '../../api/finding.js';
 import { blocked, done } from '../../api/outcome.js';
 import type { NodeRef } from '../../api/plan.js';
 import { kernelLogCommand, kubectl, machineStatusCommand, serviceLogCommand } from '../../domain/commands.js';
+import { CLAIM_ANNOTATION, type Claim, dropClaimCommand, isCommitted } from '../../domain/node/claim.js';
+import { mayStandDown, unansweredFailure } from '../../domain/node/claim-rules.js';
 import { faultsOf } from '../../domain/node/readiness.js';
 import { isConflict } from '../../kubernetes/errors.js';
 import { recordEvent } from '../../kubernetes/events.js';
@@ -20,14 +21,12 @@ type Context = Omit<ActivityContext, 'memory'>;
 
 export function claimActivities(clusters: Clusters) {
   return {
-    /** Undoes our claim and cordon on a node that is left of its point of no return. Any other claim stays. */
     standDown: defineActivity(clusters, async (context, { name }: NodeRef) => {
       const node = await requireNode(context.cluster, name);
-      if (standingOf(claimOf(node)) === 'claimed') await release(context, node, 'UpgradeStopped', 'Belay stood down.');
+      if (mayStandDown(claimOf(node))) await release(context, node, 'UpgradeStopped', 'Belay stood down.');
       return done();
     }),
 
-    /** Marks the point of no return of a node that was drained for its kubelet. */
     commitClaim: defineActivity(clusters, async (context, { name }: NodeRef) => {
       const claim = claimOf(await requireNode(context.cluster, name));
       if (claim && !claim.sent)
@@ -35,7 +34,6 @@ export function claimActivities(clusters: Clusters) {
       return done();
     }),
 
-    /** Returns a verified node to service. The value is a warning, if there is one. */
     releaseNode: defineActivity(clusters, async (context, input: { node: NodeRef; image: string }) => {
       const node = await requireNode(context.cluster, input.node.name);
       const claim = claimOf(node);
@@ -50,12 +48,12 @@ export function claimActivities(clusters: Clusters) {
       return done<Finding[]>(warnings.flatMap((warning) => warning || []));
     }),
 
-    /** Blocks on a claim that records a failure, and clears it when an operator answers with `retry`. */
     awaitRetry: defineActivity(clusters, async (context, { name }: NodeRef) => {
       const node = await requireNode(context.cluster, name);
-      const failed = claimOf(node)?.failed;
-      if (!failed) return done();
-      if (context.call.retried !== failed.reason) {
+      const claim = claimOf(node);
+      if (!claim?.failed) return done();
+      const failed = unansweredFailure(claim, context.call.retried);
+      if (failed) {
         const installerLog = failed.reason === 'InstallFailed' ? [serviceLogCommand(node.address, 'machined')] : [];
         return blocked({ ...failed, node: name, commands: [kernelLogCommand(node.address), ...installerLog] });
       }
@@ -63,13 +61,12 @@ export function claimActivities(clusters: Clusters) {
       return done();
     }),
 
-    /** Stands down from every node that allows it. The value lists what is left, with the commands that clear it. */
     sweepClaims: defineActivity(clusters, async (context) => {
       const left: Finding[] = [];
       for (const node of (await listNodes(context.cluster.kubernetes)).nodes) {
         const claim = CLAIM_ANNOTATION in node.annotations ? claimOf(node) : undefined;
-        if (claim?.sent || claim?.failed) left.push(leftover(node, claim));
-        else if (claim) await release(context, node, 'UpgradeStopped', 'Belay stood down.');
+        if (mayStandDown(claim)) await release(context, node, 'UpgradeStopped', 'Belay stood down.');
+        else if (claim) left.push(leftover(node, claim));
       }
       return done(left);
     }),

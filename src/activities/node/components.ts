@@ -1,3 +1,4 @@
+import type { ComponentStep } from '../../api/activities.js';
 import { type Command } from '../../api/command.js';
 import { type Finding, sentence, Trouble } from '../../api/finding.js';
 import { blockedUntilFixed, done, waiting } from '../../api/outcome.js';
@@ -16,21 +17,6 @@ import { KubeletSpec, Service } from '../../talos/resources.js';
 import { type ActivityContext, defineActivity } from '../activity.js';
 import { requireLock } from '../cluster/lock.js';
 
-export interface ComponentStep {
-  node: NodeRef;
-  component: Component;
-  image: string;
-  /** A scheduler's image to set in the same edit as an API server's. */
-  scheduler?: string;
-  /** The image that an API server ran before. One that fails is offered a command that restores it. */
-  previous?: string;
-  /**
-   * `applyComponent` has set the image. If it is no longer set, an operator has put the old one back, and it is set
-   * again only on `retry`.
-   */
-  applied?: boolean;
-}
-
 interface Memory {
   configured: boolean;
   commands: Command[];
@@ -40,7 +26,6 @@ const REVERTED = 'ConfigReverted';
 
 export function componentActivities(clusters: Clusters) {
   return {
-    /** Sets a component's image in the node's machine config, and does not wait for it to run. */
     applyComponent: defineActivity(clusters, (context, step: ComponentStep) =>
       noticingRemoval(context.cluster, step.node, async () => {
         await apply(context, step);
@@ -48,12 +33,11 @@ export function componentActivities(clusters: Clusters) {
       }),
     ),
 
-    /** Sets a component's image unless it is set, and in either case waits until the component runs it. */
-    updateComponent: defineActivity(clusters, (context: ActivityContext<Memory>, step: ComponentStep) =>
+    verifyComponent: defineActivity(clusters, (context: ActivityContext<Memory>, step: ComponentStep) =>
       noticingRemoval(context.cluster, step.node, async () => {
         const { cluster, call, memory } = context;
         if (!memory.configured) {
-          await (step.applied && call.retried !== REVERTED ? requireStillSet(cluster, step) : apply(context, step));
+          await (call.retried === REVERTED ? apply(context, step) : requireStillSet(cluster, step));
           memory.configured = true;
         }
         const unmet = await unmetBy(cluster, step);

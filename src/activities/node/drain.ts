@@ -1,12 +1,13 @@
 import pMap from 'p-map';
-import type { Claim, Purpose } from '../../api/claim.js';
+import type { Drained, DrainOptions } from '../../api/activities.js';
 import { type Finding, Trouble } from '../../api/finding.js';
 import { done, waiting } from '../../api/outcome.js';
 import type { NodeRef } from '../../api/plan.js';
 import { describeBudgetCommand, kubectl } from '../../domain/commands.js';
+import type { Claim, Purpose } from '../../domain/node/claim.js';
+import { newClaim, servesFor } from '../../domain/node/claim-rules.js';
 import { mustLeave } from '../../domain/node/drain.js';
 import { standingFaults } from '../../domain/node/readiness.js';
-import type { Request } from '../../domain/request/request.js';
 import { matchesSelector } from '../../domain/request/selector.js';
 import { hasStatus } from '../../kubernetes/errors.js';
 import { recordEvent } from '../../kubernetes/events.js';
@@ -21,21 +22,10 @@ import { requireLock } from '../cluster/lock.js';
 
 type Context = Omit<ActivityContext, 'memory'>;
 
-/** Absent for a cluster of one node, which is neither cordoned nor drained. */
-export type DrainOptions = Request['drain'] | undefined;
-
-export interface Drained {
-  /** Whether volumes are still attached for pods that have left. */
-  volumes: boolean;
-  /** The workers that are not Ready, for the gates after the drain. */
-  down: string[];
-}
-
 const EVICTIONS_AT_ONCE = 16;
 
 export function drainActivities(clusters: Clusters) {
   return {
-    /** Claims and cordons a node in one write, then evicts its pods. */
     drainNode: defineActivity(clusters, async (context, input: { node: NodeRef; to: Purpose; drain: DrainOptions }) => {
       const { cluster } = context;
       const { drain } = input;
@@ -65,20 +55,11 @@ export function drainActivities(clusters: Clusters) {
 async function claimNode(context: Context, name: string, to: Purpose, cordon: boolean) {
   const node = await requireNode(context.cluster, name);
   const held = claimOf(node);
-  if (held && !held.failed && (held.sent || held.image === to.image)) return { node, claim: held };
-  const cordoned = (held?.cordoned ?? false) || (cordon && !node.cordoned);
+  if (servesFor(held, to)) return { node, claim: held };
   const faults = to.purpose === 'talos' ? standingFaults(await readStage(context.cluster.machine(node))) : undefined;
-  const claim: Claim = {
-    format: 1,
-    run: context.call.run,
-    at: new Date().toISOString(),
-    ...to,
-    bootId: node.bootId,
-    faults,
-    cordoned,
-  };
+  const claim = { ...newClaim(to, { ...node, claim: held }, { run: context.call.run, cordon }), faults };
   await requireLock(context);
-  const claimed = await writeClaim(context.cluster.kubernetes, node, claim, cordoned || undefined);
+  const claimed = await writeClaim(context.cluster.kubernetes, node, claim, claim.cordoned || undefined);
   recordEvent(context.cluster.kubernetes, node, {
     reason: 'UpgradeStarted',
     message: `Belay is upgrading ${to.purpose} to ${to.version}.`,

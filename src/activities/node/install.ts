@@ -1,8 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Claim } from '../../api/claim.js';
+import type { RebootOptions, Setback } from '../../api/activities.js';
 import { blocked, done, type Outcome, waiting } from '../../api/outcome.js';
 import { type Reason } from '../../api/reasons.js';
 import { kernelLogCommand, serviceLogCommand } from '../../domain/commands.js';
+import type { Claim } from '../../domain/node/claim.js';
+import { claimToInstall, failing, hasArrived } from '../../domain/node/claim-rules.js';
 import { endOfLog, type InstallVerdict, judgeInstallLog, tailOfInstaller } from '../../domain/node/install-log.js';
 import { isIdle, standingFaults } from '../../domain/node/readiness.js';
 import { chooseUpgradeCall } from '../../domain/node/upgrade-call.js';
@@ -16,10 +18,10 @@ import { install, isInstalling, legacyUpgrade, pullInstaller } from '../../talos
 import { type ActivityContext, defineActivity } from '../activity.js';
 import { requireLock } from '../cluster/lock.js';
 import { amendClaim } from './claims.js';
-import { lastGates, type RebootOptions, SEND_WINDOW_MS } from './last-gates.js';
+import { lastGates, SEND_WINDOW_MS } from './last-gates.js';
 
-/** The claim under which the install was taken, or the standing of a node that is not going on to a boot. */
-export type Installation = Claim | 'unclaimed' | 'failed';
+/** The claim under which the install was taken, or why the node is not going on to a boot. */
+type Installation = Claim | Setback;
 
 type Evidence = InstallVerdict | 'installing' | 'taken';
 
@@ -30,13 +32,10 @@ const LOG_END_LINES = 20;
 
 export function installActivities(clusters: Clusters) {
   return {
-    /** Has the claim's image installed exactly once, however often this is called and wherever it is cut off. */
     installNode: defineActivity(clusters, async (context, options: RebootOptions): Promise<Outcome<Installation>> => {
       const node = await requireNode(context.cluster, options.node.name);
-      const claim = claimOf(node);
-      if (claim?.purpose !== 'talos') return done('unclaimed');
-      if (claim.failed) return done('failed');
-      if (claim.installed) return done(claim);
+      const claim = claimToInstall(claimOf(node));
+      if (typeof claim === 'string' || claim.installed) return done(claim);
       const attempt = new Attempt(context, node, options);
       return (claim.sent && (await attempt.recover(claim))) || attempt.send(claim);
     }),
@@ -66,7 +65,7 @@ class Attempt {
 
     const readAt = Date.now();
     const boot = await readBoot(machine);
-    if (boot.version === unsent.version && (!unsent.schematic || boot.schematic === unsent.schematic)) {
+    if (hasArrived(boot, unsent)) {
       return done(unsent.sent ? unsent : 'unclaimed');
     }
     if (!isIdle(boot)) return this.#waiting('NodeBusy', `is ${boot.stage}, not running`);
@@ -192,10 +191,7 @@ class Attempt {
   /** The node still runs its old version, so it goes back into service. */
   async #failed(claim: Claim, detail: string): Promise<Outcome<Installation>> {
     const message = `The installer of ${claim.version} failed on ${this.node.name}, which was not rebooted. ${detail}`;
-    await amendClaim(this.context, this.node.name, claim, {
-      failed: { reason: 'InstallFailed', message },
-      cordoned: false,
-    });
+    await amendClaim(this.context, this.node.name, claim, failing({ reason: 'InstallFailed', message }));
     return done('failed');
   }
 

@@ -1,29 +1,18 @@
-import type { Claim } from '../../api/claim.js';
+import type { RebootOptions } from '../../api/activities.js';
 import type { Finding } from '../../api/finding.js';
-import type { NodeRef } from '../../api/plan.js';
+import type { Claim } from '../../domain/node/claim.js';
 import { isIdle } from '../../domain/node/readiness.js';
 import type { ClusterNode } from '../../kubernetes/nodes.js';
 import { checkCover, findControlPlanes } from '../../operations/cover.js';
 import { readStage } from '../../talos/boot.js';
-import type { RebootMode } from '../../talos/upgrade.js';
 import type { ActivityContext } from '../activity.js';
-import { clearNode, type DrainOptions } from './drain.js';
+import { clearNode } from './drain.js';
 
 /**
  * How long a reading may be acted on. An attempt that timed out may still be alive, so its successor waits this long
  * before it concludes that a call was never sent. It must stay below the activities' heartbeat timeout.
  */
 export const SEND_WINDOW_MS = 5_000;
-
-/** How a node is to be taken down. */
-export interface RebootOptions {
-  node: NodeRef;
-  api: 'auto' | 'legacy';
-  stage: boolean;
-  rebootMode: RebootMode;
-  allowQuorumLoss: boolean;
-  drain: DrainOptions;
-}
 
 /**
  * The gates that run inside every attempt that sends a node down, whatever was checked before. With no causes, the

@@ -1,9 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pMap from 'p-map';
+import type { Pull, PullQuestion } from '../../api/activities.js';
 import { type Finding, Trouble } from '../../api/finding.js';
 import { blocked, done, type Outcome, waiting } from '../../api/outcome.js';
-import type { Component, NodeRef } from '../../api/plan.js';
-import { STATIC_PODS } from '../../domain/observation.js';
 import { hasLifecycleApi } from '../../domain/versions/version.js';
 import type { Cluster, Clusters } from '../../operations/clusters.js';
 import { requireNode } from '../../operations/node.js';
@@ -11,17 +10,6 @@ import { isUnreachable } from '../../talos/errors.js';
 import type { RunningPull } from '../../talos/pulls.js';
 import { PULL_DEADLINE_MS, pullImage, pullInstaller } from '../../talos/upgrade.js';
 import { type ActivityContext, defineActivity } from '../activity.js';
-
-export interface Pull {
-  node: NodeRef;
-  images: Partial<Record<Component | 'installer', string>>;
-}
-
-export interface PullQuestion {
-  pulls: Pull[];
-  /** It is not these nodes' turn yet, so those that are slow or do not answer are passed over. */
-  ahead: boolean;
-}
 
 type Context = ActivityContext<{ pulls: Map<string, RunningPull> }>;
 
@@ -111,9 +99,7 @@ function awaited(running: Map<string, RunningPull>, { pulls, ahead }: PullQuesti
     const pull = running.get(name);
     if (!pull || pull.result) return [];
     const ms = Date.now() - pull.startedAt;
-    // A static pod has no turn at which to pull: its old container stops whether the new image is there or not.
-    const canWait =
-      STATIC_PODS.every((pod) => !images[pod]) && Object.values(images).every((image) => proved.has(image));
+    const canWait = Object.values(images).every((image) => proved.has(image));
     if (ahead && canWait && ms >= REFUSAL_MS) return [];
     const time = ms < 60_000 ? `${Math.round(ms / 1000)} s` : `${Math.floor(ms / 60_000)} min`;
     return [{ reason: 'Pulling', message: `${name} has been pulling its images for ${time}.`, node: name }];

@@ -1,15 +1,6 @@
 import { createHash } from 'node:crypto';
+import type { HookRun } from '../../api/activities.js';
 import type { PollOptions } from '../../api/outcome.js';
-import type { Hook, HookPhase } from '../../domain/request/request.js';
-
-export interface HookRun {
-  hook: Hook;
-  phase: HookPhase;
-  /** Tells apart the times that a hook runs in one phase of a run, such as once for each node and stage. */
-  key: string;
-  node?: string;
-  versions: { talos?: string; kubernetes?: string; fromTalos?: string; fromKubelet?: string };
-}
 
 export const HOOK_ID_LABEL = 'talos-belay/hook-id';
 

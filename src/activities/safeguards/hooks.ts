@@ -1,5 +1,6 @@
 import { stripVTControlCharacters } from 'node:util';
 import { Context } from '@temporalio/activity';
+import type { HookRun } from '../../api/activities.js';
 import { type Command } from '../../api/command.js';
 import type { Finding } from '../../api/finding.js';
 import { blocked, done, waiting } from '../../api/outcome.js';
@@ -10,7 +11,7 @@ import type { Clusters } from '../../operations/clusters.js';
 import type { ActivitySettings } from '../../operations/settings.js';
 import { defineActivity } from '../activity.js';
 import { requireLock } from '../cluster/lock.js';
-import { HOOK_ID_LABEL, type HookRun, hookId, hookJob } from './hook-job.js';
+import { HOOK_ID_LABEL, hookId, hookJob } from './hook-job.js';
 
 const FAILED = 'HookFailed';
 /** Names the activity that told the workflow of a Job's failure. */
@@ -20,7 +21,6 @@ const TAIL_CHARACTERS = 1500;
 
 export function hookActivities(clusters: Clusters, { hookNamespace = 'default' }: ActivitySettings) {
   return {
-    /** Runs a hook once, however often it is called. A failed one runs again only for an operator's `retry`. */
     runHook: defineActivity(clusters, async (context, input: HookRun) => {
       const { call, cluster, signal } = context;
       const { kubernetes } = cluster;

@@ -1,6 +1,7 @@
+import type { SilenceLease } from '../../api/activities.js';
 import type { Finding } from '../../api/finding.js';
 import type { PollOptions } from '../../api/outcome.js';
-import { leaseSilences, type SilenceLease } from '../../integrations/alertmanager.js';
+import { leaseSilences } from '../../integrations/alertmanager.js';
 import type { ActivitySettings } from '../../operations/settings.js';
 import { heartbeating } from '../activity.js';
 

@@ -1,4 +1,5 @@
 import { log } from '@temporalio/activity';
+import type { Activity } from '../../api/activities.js';
 import { messageOf, Trouble } from '../../api/finding.js';
 import { done, type Outcome } from '../../api/outcome.js';
 import type { NodeRef } from '../../api/plan.js';
@@ -7,7 +8,7 @@ import { SnapshotCorrupt, SnapshotStore } from '../../integrations/snapshot-stor
 import type { Clusters } from '../../operations/clusters.js';
 import type { ActivitySettings } from '../../operations/settings.js';
 import { streamSnapshot } from '../../talos/etcd.js';
-import { type Activity, defineActivity } from '../activity.js';
+import { defineActivity } from '../activity.js';
 
 type SnapshotActivity = Activity<{ node: NodeRef }, null>;
 

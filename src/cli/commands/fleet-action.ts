@@ -72,7 +72,7 @@ export async function signalFleet(
 
   // Temporal accepts any signal. Only the fleet can tell whether it had an effect.
   const { progress, stale } = await fleet.status();
-  const ignored = progress.warnings.find(({ message }) => message.startsWith(`${signal} was ignored`));
+  const ignored = progress.warnings.findLast(({ message }) => message.startsWith(`${signal} was ignored`));
   console.error(plainLine(`Sent ${signal} to the fleet ${name}, which is ${progress.outcome ?? progress.state}.`));
   const warning = stale ?? ignored;
   if (warning) console.error(`warning: ${renderFinding(warning)}`);

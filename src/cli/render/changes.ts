@@ -1,6 +1,7 @@
 import { describeTarget } from '../../api/plan.js';
 import type { Progress } from '../../api/progress.js';
-import { describeStage, describeWait } from './progress.js';
+import { describeStage } from '../../api/stages.js';
+import { describeWait } from './progress.js';
 import { plainLine } from './text.js';
 
 /** What happened between two looks at a run, one line for each change. */
@@ -17,7 +18,7 @@ export function describeChanges(before: Progress | undefined, now: Progress): st
         ),
     ),
     ...newLines(before, now, ({ stages }) =>
-      stages.map((stage) => `${describeStage(stage)}: ${stage.done}/${stage.total} steps`),
+      stages.map((stage) => `${plainLine(describeStage(stage))}: ${stage.done}/${stage.total} steps`),
     ),
     ...newLines(before, now, ({ waitingOn }) => waitingOn.map(describeWait)),
   ];

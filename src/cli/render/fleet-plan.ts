@@ -1,7 +1,8 @@
 import type { Finding } from '../../api/finding.js';
 import type { FleetPlan } from '../../api/fleet-upgrade.js';
 import { markdownFindings, markdownText } from '../../api/markdown.js';
-import { describeTarget, type Plan } from '../../api/plan.js';
+import { type Plan } from '../../api/plan.js';
+import { describeStage } from '../../api/stages.js';
 import { outlineOf } from './plan-outline.js';
 import { describeDuration } from './progress.js';
 import { type Colors, plainLine, renderFinding, table } from './text.js';
@@ -64,7 +65,7 @@ function wavesOf({ waves }: FleetPlan): { title: string; rows: string[][] }[] {
 }
 
 function pathOf({ stages }: Plan): string {
-  return stages.map(({ kind, to }) => describeTarget({ [kind]: to })).join(', ');
+  return stages.map(describeStage).join(', ');
 }
 
 function verdictOf({ waves, problems }: FleetPlan): string {

@@ -1,4 +1,5 @@
-import type { KubernetesNode, Plan, Stage } from '../../api/plan.js';
+import type { KubernetesNode, KubernetesStage, Plan, Stage } from '../../api/plan.js';
+import { describeStage, rebootsIn } from '../../api/stages.js';
 
 /** A plan as headings and rows, for the terminal and for Markdown alike. Nothing in it is escaped yet. */
 export interface Outline {
@@ -12,17 +13,9 @@ export function outlineOf(plan: Plan): Outline {
   const target = [talos && `Talos ${talos}`, kubernetes && `Kubernetes ${kubernetes}`].filter(Boolean).join(', ');
   const running = new Map(plan.nodes.map((node) => [node.name, node.talos]));
   const stages = plan.stages.map((stage, index) => {
-    const title = `${index + 1}. ${stage.kind === 'talos' ? 'Talos' : 'Kubernetes'} ${stage.to}`;
-    if (stage.kind === 'kubernetes') {
-      const rows = stage.nodes.map((node) => [node.name, node.role, componentsOf(node)]);
-      return { title, columns: ['Node', 'Role', 'Components'], rows, note: noteOn(stage) };
-    }
-    const rows = stage.nodes.map(({ name, role, version, image }) => {
-      const from = running.get(name) ?? '';
-      running.set(name, version);
-      return [name, role, from, image ?? 'chosen once the node answers'];
-    });
-    return { title: `${title}: ${count(rows.length, 'reboot')}`, columns: ['Node', 'Role', 'From', 'Installer'], rows };
+    const reboots = rebootsIn(stage).length;
+    const title = `${index + 1}. ${describeStage(stage)}${reboots > 0 ? `: ${count(reboots, 'reboot')}` : ''}`;
+    return { title, ...tableOf(stage, running) };
   });
   return {
     title: `Plan for ${plan.cluster} (${count(plan.nodes.length, 'node')}): ${target}`,
@@ -31,18 +24,36 @@ export function outlineOf(plan: Plan): Outline {
   };
 }
 
+/** `running` holds each node's Talos version, and moves along with the plan. */
+function tableOf(stage: Stage, running: Map<string, string>): Omit<Outline['stages'][number], 'title'> {
+  switch (stage.kind) {
+    case 'talos': {
+      const rows = stage.nodes.map(({ name, role, version, image }) => {
+        const from = running.get(name) ?? '';
+        running.set(name, version);
+        return [name, role, from, image ?? 'chosen once the node answers'];
+      });
+      return { columns: ['Node', 'Role', 'From', 'Installer'], rows };
+    }
+    case 'kubernetes': {
+      const rows = stage.nodes.map((node) => [node.name, node.role, componentsOf(node)]);
+      return { columns: ['Node', 'Role', 'Components'], rows, note: noteOn(stage) };
+    }
+  }
+}
+
 function componentsOf({ images }: KubernetesNode): string {
   return Object.keys(images).join(', ');
 }
 
-function noteOn({ nodes, manifests }: Extract<Stage, { kind: 'kubernetes' }>): string {
+function noteOn({ nodes, manifests }: KubernetesStage): string {
   const images = new Set(nodes.flatMap((node) => Object.values(node.images)));
   return [...images, ...(manifests ? ['The bootstrap manifests are synced last.'] : [])].join('\n');
 }
 
 function verdictOf({ stages, problems, warnings, leftBehind }: Plan): string {
   if (problems.length > 0) return `Refused: ${count(problems.length, 'problem')}. Nothing was changed.`;
-  const reboots = stages.reduce((sum, stage) => sum + (stage.kind === 'talos' ? stage.nodes.length : 0), 0);
+  const reboots = stages.flatMap(rebootsIn).length;
   const work = stages.length > 0 ? [count(stages.length, 'stage'), count(reboots, 'reboot')] : ['Nothing to do'];
   const rest = [
     leftBehind.length > 0 && `${count(leftBehind.length, 'node')} left behind`,

@@ -1,15 +1,11 @@
-import { describeTarget, type StageKind } from '../../api/plan.js';
+import { describeTarget } from '../../api/plan.js';
 import type { NodeProgress, NodeStep, Progress, StageProgress, Wait } from '../../api/progress.js';
+import { describeStage } from '../../api/stages.js';
 import type { RunStatus } from '../../client/index.js';
 import { type Colors, plainLine, renderFinding, table } from './text.js';
 
 const BAR_WIDTH = 30;
-const PRODUCTS: Record<StageKind, string> = { talos: 'Talos', kubernetes: 'Kubernetes' };
 const AT_REST: NodeStep[] = ['pending', 'done', 'skipped', 'removed'];
-
-export function describeStage({ kind, to }: StageProgress): string {
-  return plainLine(`${PRODUCTS[kind]} ${to}`);
-}
 
 export function describeDuration(ms: number): string {
   const seconds = Math.max(0, Math.round(ms / 1000));
@@ -76,7 +72,7 @@ function stateOf({ state, outcome }: Progress, colors: Colors): string {
 function stageRow(stage: StageProgress, colors: Colors): string[] {
   const filled = stage.done < stage.total ? Math.floor((BAR_WIDTH * stage.done) / stage.total) : BAR_WIDTH;
   const bar = colors.green('█'.repeat(filled)) + colors.dim('░'.repeat(BAR_WIDTH - filled));
-  return [describeStage(stage), bar, `${stage.done}/${stage.total}`];
+  return [plainLine(describeStage(stage)), bar, `${stage.done}/${stage.total}`];
 }
 
 function nodeTable(nodes: NodeProgress[], colors: Colors, room: number): string[] {

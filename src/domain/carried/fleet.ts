@@ -1,8 +1,7 @@
 import { z } from 'zod';
 import { CARRIED_FORMAT } from '../../api/carried.js';
-import { CLUSTER_STEPS } from '../../api/fleet-upgrade.js';
 import { type GivenRequest, isMapping } from '../request/request.js';
-import { controlSchema, findingSchema, targetSchema } from './shared.js';
+import { controlSchema, findingSchema, OUTCOMES, targetSchema } from './shared.js';
 
 const memberSchema = z.object({
   name: z.string(),
@@ -10,7 +9,7 @@ const memberSchema = z.object({
   /** The cluster's own run judges it. */
   request: z.custom<GivenRequest>(isMapping),
   target: targetSchema,
-  step: z.enum(CLUSTER_STEPS),
+  step: z.enum(['pending', 'running', 'waiting', 'paused', 'blocked', 'aborting', 'skipped', ...OUTCOMES]),
   since: z.number(),
   causes: z.array(findingSchema),
   /** Set while the cluster is in flight. */

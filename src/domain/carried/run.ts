@@ -4,7 +4,7 @@ import { COMPONENTS, type StageKind } from '../../api/plan.js';
 import { PARTS, STAGE_KINDS } from '../../api/stages.js';
 import { claimSchema } from '../node/claim.js';
 import { type GivenRequest, type Hook, isMapping, parseRequest } from '../request/request.js';
-import { controlSchema, findingSchema, packedSchema, targetSchema } from './shared.js';
+import { controlSchema, findingSchema, OUTCOMES, packedSchema, targetSchema } from './shared.js';
 
 const text = z.string();
 const names = z.array(text);
@@ -51,6 +51,8 @@ const requests = storedRequests.transform((stored, context) => {
 const openChange = step.extend({
   node: nodeRef,
   stage: stageRef,
+  /** The version that the request named when the change began. A request for another may supersede it. */
+  requested: text.optional(),
   /** The version that the node ran, as far as the plan knew. */
   from: text.optional(),
   /** The first three are left of the point of no return. `failed` waits for an operator's `retry`. */
@@ -177,7 +179,7 @@ const notifications = z.object({
     z.object({
       event: z.enum(['started', 'blocked', 'resumed', 'finished']),
       target: targetSchema,
-      outcome: z.enum(['upgraded', 'up-to-date', 'partial', 'planned', 'aborted', 'failed']).optional(),
+      outcome: z.enum(OUTCOMES).optional(),
       causes: z.array(findingSchema),
     }),
   ),

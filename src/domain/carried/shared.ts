@@ -1,6 +1,8 @@
 import { z } from 'zod';
 import type { Reason } from '../../api/reasons.js';
 
+export const OUTCOMES = ['upgraded', 'up-to-date', 'partial', 'planned', 'aborted', 'failed'] as const;
+
 export const targetSchema = z.object({ talos: z.string().optional(), kubernetes: z.string().optional() });
 
 export const findingSchema = z.object({
@@ -9,7 +11,9 @@ export const findingSchema = z.object({
   message: z.string(),
   node: z.string().optional(),
   cluster: z.string().optional(),
-  commands: z.array(z.object({ label: z.string(), words: z.array(z.string()) })).optional(),
+  commands: z
+    .array(z.object({ label: z.string(), words: z.array(z.string()), pipeTo: z.array(z.string()).optional() }))
+    .optional(),
 });
 
 export const controlSchema = z.object({
@@ -25,5 +29,5 @@ export type ControlState = z.output<typeof controlSchema>;
 export function packedSchema<Shared extends z.ZodType, Own extends z.ZodType>(shared: Shared, own: Own) {
   return z
     .object({ shared: z.array(shared), rows: z.array(z.tuple([z.int().min(0), own])) })
-    .refine(({ shared, rows }) => rows.every(([place]) => place < shared.length), 'A row refers to nothing.');
+    .refine(({ shared, rows }) => rows.every(([place]) => Number(place) < shared.length), 'A row refers to nothing.');
 }

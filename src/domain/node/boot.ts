@@ -1,4 +1,4 @@
-import type { Claim } from '../../api/claim.js';
+import type { Claim } from './claim.js';
 import { type KernelArgs, lostArgs } from './kernel-args.js';
 import { faultsOf, newFaults, type Readiness } from './readiness.js';
 

@@ -1,4 +1,4 @@
-import type { Claim } from '../../api/claim.js';
+import type { Claim } from './claim.js';
 
 export type InstallVerdict = 'installed' | 'failed' | 'not-sent' | 'unknown';
 

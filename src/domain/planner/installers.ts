@@ -1,5 +1,6 @@
 import { type Finding } from '../../api/finding.js';
 import type { Stage, Verdict } from '../../api/plan.js';
+import { installsOf } from '../../api/stages.js';
 import { extensionsCommand, kubectl, talosctl } from '../commands.js';
 import { chooseInstaller } from '../installer/choice.js';
 import { EMPTY_SCHEMATIC } from '../installer/names.js';
@@ -18,7 +19,7 @@ export function addInstallers(stages: Stage[], { models }: ClusterModel, { talos
   const warnings: Finding[] = [];
   const changes = new Map<string, string>();
   const byName = new Map(models.map((model) => [model.node.name, model]));
-  for (const step of stages.flatMap((stage) => (stage.kind === 'talos' ? stage.nodes : []))) {
+  for (const step of stages.flatMap(installsOf)) {
     const model = byName.get(step.name);
     if (!talos || !model) continue;
     const { name, address, machine } = model.node;

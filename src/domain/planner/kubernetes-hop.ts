@@ -1,8 +1,9 @@
-import { dropClaimCommand, isCommitted } from '../../api/claim.js';
 import { type Finding } from '../../api/finding.js';
-import { type KubernetesNode, type PlanLimits, refOf } from '../../api/plan.js';
+import { type ComponentImage, type KubernetesNode, type PlanLimits, refOf } from '../../api/plan.js';
+import { CLAIMED_FOR, STAGE_KINDS } from '../../api/stages.js';
 import { kubectl, LIST_NODES, reachCommand } from '../commands.js';
 import { retagImage, splitImage } from '../installer/image-reference.js';
+import { dropClaimCommand, isCommitted } from '../node/claim.js';
 import type { Request } from '../request/request.js';
 import { KUBELET_SKEW, kubernetesRange, newestPatch, talosRange } from '../versions/compatibility.js';
 import { compareVersions, minorOf, newestOf, oldestOf } from '../versions/version.js';
@@ -79,8 +80,15 @@ export function nextHop(cluster: ClusterModel, course: Course): (Move & { resume
     return { ...refOf(node), images, ...previous, ...together, ...(!node.machine && { unread: true }) };
   });
   const movers = changes.map(({ model }) => model);
+  const verifyFirst = cluster.models.flatMap((model) => alreadyAt(to, model, isChanged));
   return {
-    stage: { kind: 'kubernetes', to, nodes: roleFirst('controlplane', nodes), manifests },
+    stage: {
+      kind: 'kubernetes',
+      to,
+      nodes: roleFirst('controlplane', nodes),
+      manifests,
+      ...(verifyFirst.length > 0 && { verifyFirst }),
+    },
     resumes: begun !== undefined,
     obstacles: [
       ...movers.flatMap(lost),
@@ -96,6 +104,27 @@ export function nextHop(cluster: ClusterModel, course: Course): (Move & { resume
       if (to === aim) cluster.unfinishedHop = undefined;
     },
   };
+}
+
+/** What a control plane has at a hop's version already. A pod can be Ready, and still not have been seen to work. */
+function alreadyAt(
+  version: string,
+  model: NodeModel,
+  isChanged: (part: Part) => boolean | undefined,
+): ComponentImage[] {
+  const { node } = model;
+  const parts = movableParts(model);
+  // A part that is known not to work has a step of its own, which must not wait behind the others that it breaks.
+  if (
+    node.role !== 'controlplane' ||
+    !node.machine ||
+    isSkipped(model) ||
+    parts.some((part) => isChanged(part) && !part.settled)
+  )
+    return [];
+  return parts
+    .filter((part) => part.version === version && part.component !== 'kube-proxy' && !isChanged(part))
+    .map(({ component, image }) => ({ node: refOf(node), component, image }));
 }
 
 /** Whether a hop to `version` changes this part. Only the last hop brings anything down. */
@@ -135,7 +164,8 @@ function lost(model: NodeModel): Obstacle[] {
 /** A node that was skipped past its point of no return may still boot a new Talos, and a hop must not overlap that. */
 function midUpgrade(model: NodeModel): Obstacle[] {
   const { name, claim } = model.node;
-  if (!isSkipped(model) || claim?.purpose !== 'talos' || !isCommitted(claim)) return [];
+  if (!isSkipped(model) || !claim || !isCommitted(claim) || !STAGE_KINDS[CLAIMED_FOR[claim.purpose].kind].reboots)
+    return [];
   const message = `${name} was skipped in the middle of its Talos upgrade. Mend or delete it, or remove its claim.`;
   return [{ reason: 'NodeMidUpgrade', message, node: name, commands: [dropClaimCommand(name)], excused: true }];
 }

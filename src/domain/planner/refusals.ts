@@ -1,8 +1,9 @@
-import { isCommitted } from '../../api/claim.js';
 import type { Finding } from '../../api/finding.js';
 import type { Stage } from '../../api/plan.js';
 import { type Reason } from '../../api/reasons.js';
+import { rebootsIn } from '../../api/stages.js';
 import { etcdMembersCommand, LIST_NODES } from '../commands.js';
+import { isCommitted } from '../node/claim.js';
 import type { Request } from '../request/request.js';
 import { OLDEST_TALOS_MINOR } from '../versions/compatibility.js';
 import { compareVersions, majorOf, minorOf, newestOf } from '../versions/version.js';
@@ -86,7 +87,7 @@ function talosVersions({ talos, restraint, node: { claim } }: NodeModel): string
 
 export function quorumLoss({ models }: ClusterModel, stages: Stage[], { allow }: Request): Finding[] {
   const controlPlanes = models.filter(({ node }) => node.role === 'controlplane');
-  const reboots = stages.some(({ kind, nodes }) => kind === 'talos' && nodes.some(({ role }) => role !== 'worker'));
+  const reboots = stages.flatMap(rebootsIn).some(({ role }) => role !== 'worker');
   if (controlPlanes.length !== 2 || !reboots || allow.includes('quorum-loss')) return [];
   const message =
     'With two control planes, etcd loses its quorum while either reboots. ' +

@@ -1,5 +1,6 @@
 import type { Finding } from '../../api/finding.js';
-import type { Stage } from '../../api/plan.js';
+import type { Stage, Target } from '../../api/plan.js';
+import { STAGE_KINDS, workOf } from '../../api/stages.js';
 import type { Request } from '../request/request.js';
 import { RISKS_DATE } from '../risks/table.js';
 import { kubernetesRange, NEWEST_TALOS_MINOR, newestPatch, TABLES_DATE } from '../versions/compatibility.js';
@@ -7,11 +8,14 @@ import { compareVersions, isPrerelease, minorOf } from '../versions/version.js';
 
 /** Versions that a stage goes to without Belay knowing them, those of pinned nodes too. */
 export function untried(stage: Stage, request: Request): Finding[] {
-  const versions = stage.kind === 'talos' ? stage.nodes.map(({ version }) => version) : [stage.to];
-  return [...new Set(versions)].flatMap((version) => doubtsAbout(stage.kind, version, request));
+  const versions = workOf(stage).steps.map(({ version }) => version);
+  const { product } = STAGE_KINDS[stage.kind];
+  return [...new Set(versions.length > 0 ? versions : [stage.to])].flatMap((version) =>
+    doubtsAbout(product, version, request),
+  );
 }
 
-function doubtsAbout(kind: Stage['kind'], to: string, request: Request): Finding[] {
+function doubtsAbout(kind: keyof Target, to: string, request: Request): Finding[] {
   const product = kind === 'talos' ? 'Talos' : 'Kubernetes';
   const minor = minorOf(to);
   const known = newestPatch(kind, minor);

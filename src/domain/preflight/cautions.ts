@@ -1,5 +1,6 @@
 import type { Finding } from '../../api/finding.js';
 import type { Component, Plan } from '../../api/plan.js';
+import { installsOf, rebootsIn } from '../../api/stages.js';
 import { kernelLogCommand, showConfigCommand } from '../commands.js';
 import { type ObservedNode, STATIC_PODS } from '../observation.js';
 import { someOf } from '../planner/wording.js';
@@ -8,8 +9,8 @@ import { upgradeCalls } from './upgrade-calls.js';
 
 /** What the plan will do that its reader may not expect. */
 export function cautions(nodes: ObservedNode[], plan: Plan, request: Request): Finding[] {
-  const steps = plan.stages.flatMap((stage) => (stage.kind === 'talos' ? stage.nodes : []));
-  const rebooting = new Set(steps.map(({ name }) => name));
+  const steps = plan.stages.flatMap(installsOf);
+  const rebooting = new Set(plan.stages.flatMap(rebootsIn).map(({ name }) => name));
   const upgraded = nodes.filter(({ name }) => rebooting.has(name));
   return [
     ...nodes.flatMap(claimed),

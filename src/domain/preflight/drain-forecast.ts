@@ -1,6 +1,7 @@
 import type { Finding } from '../../api/finding.js';
 import type { Plan } from '../../api/plan.js';
 import { type Reason } from '../../api/reasons.js';
+import { isDrainedFor, workOf } from '../../api/stages.js';
 import { describeBudgetCommand, kubectl } from '../commands.js';
 import { mustLeave, type PodFacts } from '../node/drain.js';
 import { someOf } from '../planner/wording.js';
@@ -30,12 +31,10 @@ export interface Workloads {
 }
 
 /** The names of the nodes that the plan drains. */
-export function drainedBy({ nodes, stages }: Plan, { drain, kubernetes }: Request): Set<string> {
-  if (!drain.enabled || nodes.length === 1) return new Set();
-  const steps = stages.flatMap((stage): { name: string }[] =>
-    stage.kind === 'talos' ? stage.nodes : stage.nodes.filter(({ images }) => kubernetes?.drain && images.kubelet),
-  );
-  return new Set(steps.map(({ name }) => name));
+export function drainedBy({ nodes, stages }: Plan, request: Request): Set<string> {
+  if (!request.drain.enabled || nodes.length === 1) return new Set();
+  const steps = stages.flatMap((stage) => workOf(stage).steps).filter(({ part }) => isDrainedFor(part, request));
+  return new Set(steps.map(({ node }) => node.name));
 }
 
 /**

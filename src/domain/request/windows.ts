@@ -1,4 +1,5 @@
 import { Cron } from 'croner';
+import type { Stretch } from '../../api/activities.js';
 
 /** `start` is a cron expression, read in `timezone`, and `duration` is in milliseconds. */
 export interface Window {
@@ -17,7 +18,7 @@ export interface WindowState {
 }
 
 const MINUTE = 60_000;
-/** Overlapping windows can chain for ever, and this runs in a workflow task. */
+/** Overlapping windows can chain for ever. */
 const MAX_LINKS = 8;
 
 /** Windows form a union, each from its start (inclusive) for its duration in elapsed time. None means always open. */
@@ -38,6 +39,16 @@ export function windowAt(windows: Window[], nowMs: number): WindowState {
 
   const opening = Math.min(...schedules.map(({ startAfter }) => startAfter(nowMs)));
   return Number.isFinite(opening) ? { open: false, changesAt: opening } : { open: false };
+}
+
+/** The stretch that holds `now`, and the one after it, so that a run knows what comes next without asking then. */
+export function stretchesFrom(windows: Window[], now: number): Stretch[] {
+  const stretchAt = (from: number): Stretch => {
+    const { open, changesAt } = windowAt(windows, from);
+    return { open, from, until: changesAt };
+  };
+  const first = stretchAt(now);
+  return first.until === undefined ? [first] : [first, stretchAt(first.until)];
 }
 
 /** The first start later than a time, or `Infinity`. */

@@ -1,5 +1,6 @@
 import { type Finding, Trouble } from '../../api/finding.js';
 import type { PreflightScope, Verdict } from '../../api/plan.js';
+import { workOf } from '../../api/stages.js';
 import { cautions } from '../../domain/preflight/cautions.js';
 import { drainedBy, forecastDrains } from '../../domain/preflight/drain-forecast.js';
 import { judgeHealth } from '../../domain/preflight/health.js';
@@ -48,7 +49,7 @@ async function checkDrains({ cluster: { kubernetes }, reading, plan, request }: 
 }
 
 async function checkManifests({ cluster, reading, plan, request }: Subject): Promise<Verdict> {
-  if (!request.kubernetes || !plan.stages.some((stage) => stage.kind === 'kubernetes' && stage.manifests)) return {};
+  if (!request.kubernetes || !plan.stages.some((stage) => workOf(stage).manifests)) return {};
   const controlPlanes = reading.observation.nodes.filter(({ role, machine }) => role === 'controlplane' && machine);
   return { warnings: await diffManifests(cluster, controlPlanes, request.kubernetes.manifests) };
 }

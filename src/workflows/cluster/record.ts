@@ -96,7 +96,7 @@ export class RunRecord {
   /** Opens a change. It is left of its point of no return, unless it was adopted in a later `phase`. */
   begin(
     step: Step,
-    more: Pick<Change, 'stage' | 'from' | 'takesSlot'> & Partial<Pick<Change, 'phase' | 'claimed'>>,
+    more: Pick<Change, 'stage' | 'requested' | 'from' | 'takesSlot'> & Partial<Pick<Change, 'phase' | 'claimed'>>,
   ): Change {
     const now = Date.now();
     const change: OpenChange = {

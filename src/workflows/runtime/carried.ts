@@ -19,7 +19,7 @@ export async function readCarried<State>(
   if (carried === undefined || carried === null) return undefined;
   // What a newer worker has written waits for that worker to come back. What a person has typed is refused.
   const isContinued = workflowInfo().continuedFromExecutionRunId !== undefined;
-  const retry = isContinued ? { maximumInterval: '10m' } : ({ maximumAttempts: 1 } as const);
+  const retry = isContinued ? { maximumInterval: 10 * 60_000 } : { maximumAttempts: 1 };
   try {
     return await read(
       proxyLocalActivities<Activities>({ summary: 'read carried state', startToCloseTimeout: '1m', retry }),

@@ -1,5 +1,6 @@
 import { expect, it } from 'vitest';
-import { budgetOf, freeSlots } from '../../../src/domain/budget.js';
+import { freeSlots } from '../../../src/domain/budget.js';
+import { budgetOf } from '../../../src/workflows/cluster/stages/budget.js';
 
 it.each([
   [3, 2, 3],

@@ -1,21 +1,33 @@
 import type { ClaimedNode, PlanSummary } from '../../../api/activities.js';
+import { CLAIMED_FOR, isSameStage, STAGE_KINDS } from '../../../api/stages.js';
 import { Fatal } from '../../runtime/interruptions.js';
 import type { Change } from '../record.js';
 import type { Run } from '../run.js';
-import { CLAIMED_FOR, PART_RULES } from './parts.js';
+import { PART_RULES } from './parts.js';
 import { changeNode } from './sequence.js';
 
 /** Brings the record in line with the claims that a plan has found, whoever wrote them and whatever their target. */
-export function adoptClaims(run: Run, { claims }: PlanSummary): void {
-  const { plan, record } = run;
-  // A failure stops counting when the plan has other ideas for its node, but not when it merely leaves the node out.
-  for (const change of record.open.filter(({ phase }) => phase === 'failed')) {
-    const { name } = change.node;
-    const step = plan.node(name)?.step;
-    if ((step === 'pending' || step === 'done') && !claims.some(({ node }) => node.name === name))
-      record.withdraw(change);
+export function adoptClaims(run: Run, summary: PlanSummary): void {
+  const { record } = run;
+  for (const change of record.open) {
+    if (isFailureMoot(run, change, summary)) record.withdraw(change);
+    else if (isSuperseded(run, change, summary)) record.close(change, { verified: false });
   }
-  for (const claimed of claims) if (!record.openOn(claimed.node.name)) adopt(run, claimed);
+  for (const claimed of summary.claims) if (!record.openOn(claimed.node.name)) adopt(run, claimed);
+}
+
+/** A failed install stops counting when the plan has other ideas for its node, but not when it only leaves it out. */
+function isFailureMoot({ plan }: Run, { phase, node: { name } }: Change, { claims, problems }: PlanSummary): boolean {
+  const isPlanned = plan.node(name)?.step === 'pending' || plan.node(name)?.step === 'done';
+  return phase === 'failed' && isPlanned && problems.length === 0 && !claims.some(({ node }) => node.name === name);
+}
+
+/** A request for another version is the way out of an image that does not work. Nothing else in a request is. */
+function isSuperseded({ requests }: Run, change: Change, { outline, problems }: PlanSummary): boolean {
+  const { stage, requested, claimed } = change;
+  const version = requests.target[STAGE_KINDS[stage.kind].product];
+  if (claimed || problems.length > 0 || version === undefined || version === requested) return false;
+  return !outline.some((planned) => isSameStage(planned, stage));
 }
 
 function adopt({ plan, record }: Run, { node, claim }: ClaimedNode): void {

@@ -1,8 +1,7 @@
 import type { Pull, Setback } from '../../../api/activities.js';
 import type { Claim } from '../../../api/claim.js';
-import type { Component, StageKind } from '../../../api/plan.js';
+import type { Component } from '../../../api/plan.js';
 import type { NodeProgress } from '../../../api/progress.js';
-import type { Request } from '../../../api/request.js';
 import type { Part } from '../../../api/stages.js';
 import type { Change } from '../record.js';
 import type { Run } from '../run.js';
@@ -19,8 +18,6 @@ interface PartRules {
   snapshot: boolean;
   /** What the node is claimed for while it is drained. */
   purpose?: Claim['purpose'];
-  /** Whether the node is drained for it. Health checks and hooks go with a drain. */
-  drains(request: Request): boolean;
   versionOn(node: NodeProgress | undefined): string | undefined;
   /** Reads the node just before its turn. */
   isAsPlanned?(run: Run, change: Change): Promise<boolean>;
@@ -36,7 +33,6 @@ export const PART_RULES: Record<Part, PartRules> = {
     pulledAs: 'installer',
     snapshot: true,
     purpose: 'talos',
-    drains: () => true,
     versionOn: (node) => node?.talos,
     isAsPlanned: isStillAsPlanned,
     firstPhase: 'installing',
@@ -52,17 +48,10 @@ export const PART_RULES: Record<Part, PartRules> = {
     pulledAs: 'kubelet',
     snapshot: false,
     purpose: 'kubelet',
-    drains: ({ kubernetes }) => kubernetes?.drain ?? false,
     versionOn: (node) => node?.kubelet,
     firstPhase: 'updating',
     carryOut: (run, change) => setAndVerify(run, change, 'kubelet', 'node'),
   },
-};
-
-/** The change that a claim stands for, when a run adopts it. */
-export const CLAIMED_FOR: Record<Claim['purpose'], { part: Part; kind: StageKind }> = {
-  talos: { part: 'talos', kind: 'talos' },
-  kubelet: { part: 'kubelet', kind: 'kubernetes' },
 };
 
 function controlPlane(component: Component): PartRules {
@@ -70,7 +59,6 @@ function controlPlane(component: Component): PartRules {
     optional: false,
     pulledAs: component,
     snapshot: true,
-    drains: () => false,
     versionOn: () => undefined,
     firstPhase: 'updating',
     carryOut: (run, change) => setAndVerify(run, change, component, 'never'),

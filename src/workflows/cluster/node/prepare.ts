@@ -1,5 +1,5 @@
 import type { Purpose } from '../../../api/claim.js';
-import { STAGE_KINDS } from '../../../api/stages.js';
+import { isDrainedFor, STAGE_KINDS } from '../../../api/stages.js';
 import { Stopped, unless } from '../../runtime/interruptions.js';
 import type { Change } from '../record.js';
 import type { Run } from '../run.js';
@@ -41,7 +41,7 @@ export async function prepare(run: Run, change: Change, { budget, pulls }: NodeC
     await awaitCover(run, change);
     if (snapshot && node.role === 'controlplane') await takeSnapshot(run, node);
   });
-  if (purpose && rules.drains(run.request)) {
+  if (purpose && isDrainedFor(change.part, run.request)) {
     await runBeforeHooks(run, change);
     await stoppable(() => drain(run, change, { purpose, image, version, schematic }, budget));
     await stoppable(() => awaitCover(run, change));

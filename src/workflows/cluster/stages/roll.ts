@@ -1,6 +1,6 @@
 import { condition } from '@temporalio/workflow';
 import type { Room } from '../../../api/activities.js';
-import type { Step } from '../../../api/stages.js';
+import { isDrainedFor, STAGE_KINDS, type Step } from '../../../api/stages.js';
 import { catching, Fatal, Parked, Stopped, unless } from '../../runtime/interruptions.js';
 import { PART_RULES } from '../node/parts.js';
 import { changeNode } from '../node/sequence.js';
@@ -15,7 +15,10 @@ import { isLeft } from './steps.js';
 /** Takes a group of like steps through the node sequence: control planes one at a time, workers in a sliding window. */
 export async function roll(run: Run, stage: ActiveStage, steps: Step[], pulls: Pulls): Promise<void> {
   const [first] = steps;
-  if (first) await new Roll(run, stage, first, steps, pulls).complete();
+  // A node that an earlier change may have broken goes before any that is sound.
+  const isInDoubt = ({ node, part }: Step) => Number(run.record.closedSince(0, node.name, part)?.verified === false);
+  const inTurn = steps.toSorted((a, b) => isInDoubt(b) - isInDoubt(a));
+  if (first) await new Roll(run, stage, first, inTurn, pulls).complete();
 }
 
 class Roll {
@@ -55,7 +58,7 @@ class Roll {
 
   /** Our own nodes could turn a health check false, so with checks the nodes go in batches. */
   get #isHealthGated(): boolean {
-    return PART_RULES[this.sample.part].drains(this.run.request) && isHealthGated(this.run.request);
+    return isDrainedFor(this.sample.part, this.run.request) && isHealthGated(this.run.request);
   }
 
   #isWaiting({ node }: Step): boolean {
@@ -79,7 +82,9 @@ class Roll {
       if (takesSlot && slots === 0) continue;
       if (takesSlot) slots -= 1;
       const from = PART_RULES[step.part].versionOn(run.plan.node(step.node.name));
-      this.#start(run.record.begin(step, { stage: { kind: stage.kind, to: stage.to }, from, takesSlot }));
+      const { kind, to } = stage;
+      const requested = run.requests.target[STAGE_KINDS[kind].product];
+      this.#start(run.record.begin(step, { stage: { kind, to }, requested, from, takesSlot }));
     }
   }
 

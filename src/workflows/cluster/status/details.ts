@@ -2,6 +2,7 @@ import { signalCommand } from '../../../api/command.js';
 import { markdownCode as code, markdownCommand, markdownFinding, markdownText as text } from '../../../api/markdown.js';
 import { describeTarget } from '../../../api/plan.js';
 import type { NodeStep, Progress } from '../../../api/progress.js';
+import { describeStage } from '../../../api/stages.js';
 
 const MOST_ITEMS = 10;
 const AT_REST: NodeStep[] = ['pending', 'done', 'removed'];
@@ -22,11 +23,7 @@ export function renderDetails(progress: Progress, workflowId: string): string {
     ...section('What you can do', choices(progress), ([signal, label]) =>
       markdownCommand(signalCommand(label, workflowId, signal)),
     ),
-    ...section(
-      'Stages',
-      stages,
-      ({ kind, to, done, total }) => `${describeTarget({ [kind]: to })}: ${done} of ${total} steps`,
-    ),
+    ...section('Stages', stages, (stage) => `${describeStage(stage)}: ${stage.done} of ${stage.total} steps`),
     ...section('Nodes', shown, ({ name, step }) => `${code(name)} ${step}`),
     ...section('Warnings', warnings.toReversed(), markdownFinding),
   ].join('\n\n');

@@ -8,7 +8,14 @@ import {
 import type { Activities } from '../../../api/activities.js';
 import { command } from '../../../api/command.js';
 import type { Finding } from '../../../api/finding.js';
-import { blockedUntilFixed, digest, type Outcome, type PollOptions, waiting } from '../../../api/outcome.js';
+import {
+  blockedUntilFixed,
+  digest,
+  type Outcome,
+  type PollOptions,
+  type Unfinished,
+  waiting,
+} from '../../../api/outcome.js';
 import { isReason } from '../../../api/reasons.js';
 import { activities, workerError } from '../../runtime/activities.js';
 import { Abandoned, catching, Fatal, Parked, Removed, Skipped, Stopped, unless } from '../../runtime/interruptions.js';
@@ -27,8 +34,6 @@ export interface WaitOptions extends WaitId, Partial<Pick<WaitRules, 'onSkip'>> 
   /** The longest that one activity waits before it reports back. */
   holdMs?: number;
 }
-
-type Unfinished = Exclude<Outcome<unknown>, { kind: 'done' }>;
 
 const HOLD_MS = 60_000;
 const FIRST_REPORT_MS = 1_500;
@@ -191,7 +196,7 @@ class Waiting {
   }
 
   /** An autoscaler deletes the Node of a machine that a bad image has killed, which must not pass for a scale-down. */
-  #noticeRemoval(outcome: Unfinished): Outcome<never> & Unfinished {
+  #noticeRemoval(outcome: Unfinished): Unfinished {
     const { node } = this.wait;
     if (!node || !outcome.findings.some(({ reason }) => reason === 'NodeRemoved')) return outcome;
     if (!this.#rules.needsNode) throw new Removed();

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import type { Claim } from '../../../../src/api/claim.js';
+import type { Claim } from '../../../../src/domain/node/claim.js';
 import { cluster, path, planFor } from './cluster.js';
 
 const small = { cp: {}, w: {} };

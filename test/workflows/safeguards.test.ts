@@ -1,7 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { waiting } from '../../src/api/outcome.js';
 import { until } from '../support/fake-environment.js';
-import { testEnv } from './environment.js';
 import {
   BOTH,
   CEPH,
@@ -12,12 +11,15 @@ import {
   HOOKS,
   PHASES,
   reaches,
+  sharedEnvironment,
   statusOf,
   TALOS,
   UNHEALTHY,
   warningsOf,
   workersBehind,
 } from './fixtures.js';
+
+const testEnv = sharedEnvironment();
 
 const CHECKED = { ...TALOS, healthChecks: [CEPH] };
 

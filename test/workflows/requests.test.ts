@@ -1,5 +1,4 @@
 import { describe, expect, it } from 'vitest';
-import { testEnv } from './environment.js';
 import {
   BOTH,
   closedWindow,
@@ -8,10 +7,13 @@ import {
   HOOKS,
   KUBERNETES,
   reaches,
+  sharedEnvironment,
   statusOf,
   TALOS,
   workersBehind,
 } from './fixtures.js';
+
+const testEnv = sharedEnvironment();
 
 /** A run on `cp-1` and `w-1` that is held up at one step. */
 async function heldAt(step: string, request: object, obstacle?) {

@@ -2,7 +2,6 @@ import { describe, expect, it } from 'vitest';
 import { WORKFLOW_TYPE, workflowIdOf } from '../../src/api/cluster-upgrade.js';
 import { waiting } from '../../src/api/outcome.js';
 import { FakeRun } from '../support/fake-environment.js';
-import { testEnv } from './environment.js';
 import {
   BOTH,
   closedWindow,
@@ -16,12 +15,15 @@ import {
   PDB,
   PHASES,
   reaches,
+  sharedEnvironment,
   statusOf,
   stepsOf,
   TALOS,
   warningsOf,
   workersBehind,
 } from './fixtures.js';
+
+const testEnv = sharedEnvironment();
 
 describe.concurrent('starting', () => {
   it('fails when no request comes, and names the cause', async () => {
@@ -50,7 +52,7 @@ describe.concurrent('starting', () => {
     expect(end.nodes[2]).toEqual({ name: 'w-1', role: 'worker', talos: 'v1.13.9', kubelet: 'v1.34.3', step: 'done' });
     expect(statusOf(end, 'UpToDate')).toBe('True');
     expect(events(cluster)).toEqual(['started', 'finished']);
-    expect((await run.handle.describe()).memo).toEqual({ state: 'finished', outcome: 'upgraded', ...BOTH });
+    expect((await run.handle.describe()).memo).toEqual({ format: 1, state: 'finished', outcome: 'upgraded', ...BOTH });
 
     const [{ events: history }] = await run.histories();
     const labelled = history.filter(
@@ -115,10 +117,13 @@ describe.concurrent('starting', () => {
     expect((await handle.result()).outcome).toBe('upgraded');
   });
 
-  it('does not take a second input for carried state', async () => {
+  it('refuses a second input, which it would otherwise drop', async () => {
     const start = { workflowId: workflowIdOf(workersBehind(testEnv, 0).name), taskQueue: WORKFLOW_TYPE };
-    const handle = await testEnv.client.workflow.start(WORKFLOW_TYPE, { ...start, args: [TALOS, KUBERNETES] });
-    expect((await new FakeRun(testEnv.client, handle).end()).outcome).toBe('up-to-date');
+    const handle = await testEnv.client.workflow.start(WORKFLOW_TYPE, { ...start, args: [TALOS, { dryRun: true }] });
+    expect((await new FakeRun(testEnv.client, handle).end()).failure).toEqual({
+      type: 'Refused',
+      message: expect.stringContaining('was given a second'),
+    });
   });
 });
 
@@ -132,7 +137,7 @@ describe.concurrent('signals', () => {
 
     const progress = await run.shows(({ state }) => state === 'paused' && cluster.reached.has('pull'));
     expect(progress.conditions).toContainEqual(expect.objectContaining({ type: 'Paused', message: 'Lunch' }));
-    expect((await run.handle.describe()).memo).toEqual({ state: 'paused', ...TALOS });
+    expect((await run.handle.describe()).memo).toEqual({ format: 1, state: 'paused', ...TALOS });
     const { currentDetails } = await run.handle.query('__temporal_workflow_metadata');
     expect(currentDetails).toContain('Paused: Lunch');
     expect(cluster.effects).toEqual(['lock']);

@@ -1,5 +1,4 @@
 import { describe, expect, it } from 'vitest';
-import { testEnv } from './environment.js';
 import {
   DOWN,
   does,
@@ -7,12 +6,15 @@ import {
   KUBERNETES,
   PDB,
   reaches,
+  sharedEnvironment,
   statusOf,
   stepsOf,
   TALOS,
   warningsOf,
   workersBehind,
 } from './fixtures.js';
+
+const testEnv = sharedEnvironment();
 
 const atOnce = (maxUnavailable: number | string) => ({ ...TALOS, nodes: { maxUnavailable } });
 
@@ -135,11 +137,11 @@ describe.concurrent('a cluster', () => {
     expect(await run.end()).toMatchObject({ outcome: 'upgraded', stages: [{ done: 3, total: 3 }] });
   });
 
-  it('that loses nodes, in flight or not, is still upgraded', async () => {
+  it('that loses nodes before they are changed, draining or not, is still upgraded', async () => {
     const cluster = workersBehind(testEnv, 3);
-    cluster.hold('verify w-1', DOWN);
+    cluster.hold('drain w-1', PDB);
     const run = await testEnv.start(cluster, TALOS);
-    await reaches(cluster, 'verify w-1');
+    await reaches(cluster, 'drain w-1');
     for (const name of ['w-1', 'w-2']) cluster.remove(name);
     const end = await run.end();
     expect([end.outcome, stepsOf(end)]).toEqual([

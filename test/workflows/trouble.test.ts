@@ -1,7 +1,5 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it } from 'vitest';
 import { waiting } from '../../src/api/outcome.js';
-import { testEnv } from './environment.js';
 import {
   BOTH,
   DOWN,
@@ -13,12 +11,15 @@ import {
   PDB,
   PHASES,
   reaches,
+  sharedEnvironment,
   statusOf,
   stepsOf,
   TALOS,
   warningsOf,
   workersBehind,
 } from './fixtures.js';
+
+const testEnv = sharedEnvironment();
 
 const IMPATIENT = { ...TALOS, nodes: { timeout: '1s' } };
 
@@ -106,21 +107,6 @@ describe.concurrent('errors', () => {
     let lateLooks = 0;
     cluster.hold('drain w-1', ({ late }) => (late && ++lateLooks > 2 ? undefined : PDB));
     await (await testEnv.start(cluster, { ...TALOS, drain: { timeout: '1s', force: ['db/pg'] } })).end();
-    expect(events(cluster)).toEqual(['started', 'finished']);
-  });
-
-  it('does not hold time without a worker against a node', async () => {
-    const cluster = workersBehind(testEnv, 1);
-    const comeBack = cluster.hold('verify w-1', DOWN);
-    const stopWorker = await testEnv.startWorker(cluster.name);
-    const run = await testEnv.start(cluster, { ...TALOS, nodes: { timeout: '5s' } }, { taskQueue: cluster.name });
-    await reaches(cluster, 'verify w-1');
-    await stopWorker();
-    await sleep(5_000);
-    comeBack();
-    const stopSpare = await testEnv.startWorker(cluster.name);
-    await run.end();
-    await stopSpare();
     expect(events(cluster)).toEqual(['started', 'finished']);
   });
 });

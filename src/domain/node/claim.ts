@@ -1,0 +1,72 @@
+import { z } from 'zod';
+import { type Command, command } from '../../api/command.js';
+import { Trouble } from '../../api/finding.js';
+
+export const CLAIM_ANNOTATION = 'talos-belay/claim';
+
+export const claimSchema = z.object({
+  format: z.literal(1),
+  /** The `firstExecutionRunId` of the run that wrote it. */
+  run: z.string(),
+  /** When the node was claimed, or last cordoned. */
+  at: z.string(),
+  /** What the node was claimed for. `image` is an installer or a kubelet image accordingly. */
+  purpose: z.enum(['talos', 'kubelet']),
+  image: z.string(),
+  version: z.string(),
+  schematic: z.string().optional(),
+  /** The boot that is to be left behind. */
+  bootId: z.string(),
+  /** The Talos version of that boot, once an install is sent. */
+  from: z.string().optional(),
+  /** What that boot had, which the next is compared with. */
+  before: z.object({ platform: z.string(), kernelArgs: z.array(z.string()) }).optional(),
+  /** What Talos has found amiss ever since the node was claimed. The next boot is forgiven that. */
+  faults: z.array(z.string()).optional(),
+  /** Whether the cordon is ours to lift. */
+  cordoned: z.boolean(),
+  /** Set just before the install, or the kubelet's config change, is sent. From then on the node is seen through. */
+  sent: z
+    .object({
+      at: z.string(),
+      api: z.enum(['legacy', 'lifecycle', 'config']),
+      /** The name under which the node stored `image`, and which its log shows. */
+      storedAs: z.string().optional(),
+      /** The time of the last line in the node's log, by the node's clock. Only later lines can tell of this install. */
+      logTime: z.number().optional(),
+    })
+    .optional(),
+  /** `yes` once only a reboot by Belay is lacking; `unknown` when an operator chose to reboot and see. */
+  installed: z.enum(['yes', 'unknown']).optional(),
+  /** Why `image` must not be installed again without `retry`. */
+  failed: z.object({ reason: z.enum(['InstallFailed', 'RolledBack']), message: z.string() }).optional(),
+});
+
+/** Belay's note on a Node that it is working on. With it, a retried activity or a new run repeats nothing. */
+export type Claim = z.infer<typeof claimSchema>;
+
+/** What a node is to run when its claim is released. */
+export type Purpose = Pick<Claim, 'purpose' | 'image' | 'version' | 'schematic'>;
+
+export function parseClaim(node: string, annotation: string | undefined): Claim | undefined {
+  if (annotation === undefined) return undefined;
+  try {
+    return claimSchema.parse(JSON.parse(annotation));
+  } catch {
+    throw new Trouble('needs-person', {
+      reason: 'ClaimUnreadable',
+      message: `${node} has a ${CLAIM_ANNOTATION} annotation that this version of Belay cannot read.`,
+      node,
+      commands: [dropClaimCommand(node)],
+    });
+  }
+}
+
+/** Whether the node is past its point of no return, with the outcome still open. */
+export function isCommitted(claim: Claim | undefined): boolean {
+  return claim?.sent !== undefined && claim.failed === undefined;
+}
+
+export function dropClaimCommand(node: string): Command {
+  return command('Remove the claim', 'kubectl', 'annotate', 'node', node, `${CLAIM_ANNOTATION}-`);
+}

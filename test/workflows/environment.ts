@@ -1,3 +1,0 @@
-import { sharedEnvironment } from './fixtures.js';
-
-export const testEnv = sharedEnvironment();

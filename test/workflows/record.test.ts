@@ -53,7 +53,7 @@ describe.concurrent('a Node that is deleted', () => {
   it.each(['kubelet w-1', 'kube-scheduler cp-2'])(
     'after the change of %s blocks the run, and can be skipped',
     async (step) => {
-      const cluster = testEnv.cluster({ controlPlanes: 3, workers: 2 });
+      const cluster = testEnv.cluster({ controlPlanes: 2, workers: 2 });
       const [, node] = step.split(' ');
       cluster.onEffect = (effect) => effect === step && cluster.remove(node);
       const run = await testEnv.start(cluster, KUBERNETES);
@@ -85,7 +85,7 @@ describe.concurrent('a Node that is deleted', () => {
 
 describe.concurrent.each(['kube-apiserver', 'kubelet'])('a %s that never becomes ready', (component) => {
   async function blocked() {
-    const cluster = testEnv.cluster({ controlPlanes: 3, workers: 0 });
+    const cluster = testEnv.cluster({ controlPlanes: 2, workers: 0 });
     const mend = cluster.hold(`${component} cp-1`, NOT_READY);
     const run = await testEnv.start(cluster, IMPATIENT);
     await run.is('blocked');
@@ -101,7 +101,7 @@ describe.concurrent.each(['kube-apiserver', 'kubelet'])('a %s that never becomes
     await run.is('blocked');
     expect(cluster.did(component)).toEqual([`${component} cp-1`]);
     mend();
-    expect(await run.end()).toMatchObject({ outcome: 'upgraded', stages: [{ done: 16, total: 16 }] });
+    expect(await run.end()).toMatchObject({ outcome: 'upgraded', stages: [{ done: 11, total: 11 }] });
   });
 
   it('blocks the next run too', async () => {
@@ -156,7 +156,7 @@ describe.concurrent('a failed install', () => {
 
 describe.concurrent('pulls', () => {
   it('hold a control plane for its own images, and no other for them', async () => {
-    const cluster = testEnv.cluster({ controlPlanes: 3, workers: 0 });
+    const cluster = testEnv.cluster({ controlPlanes: 2, workers: 0 });
     cluster.node('cp-2').pullsSlowly = true;
     const pulled = cluster.hold('slow pull cp-2');
     const run = await testEnv.start(cluster, KUBERNETES);
@@ -172,7 +172,7 @@ describe.concurrent('a node that could not be read', () => {
     ['w-1', TALOS],
     ['cp-2', KUBERNETES],
   ])('such as %s is planned again once it answers', async (name, request) => {
-    const cluster = testEnv.cluster({ controlPlanes: 3, workers: 1 });
+    const cluster = testEnv.cluster({ controlPlanes: 2, workers: 1 });
     cluster.onEffect = (effect) => effect === 'lock' && (cluster.node(name).silent = true);
     const answers = cluster.hold(`reach ${name}`);
     const run = await testEnv.start(cluster, request);

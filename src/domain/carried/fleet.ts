@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { CARRIED_FORMAT } from '../../api/carried.js';
+import { CARRIED_FORMAT } from '../../api/format.js';
 import { type GivenRequest, isMapping } from '../request/request.js';
 import { controlSchema, findingSchema, OUTCOMES, targetSchema } from './shared.js';
 

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { CARRIED_FORMAT } from '../../api/carried.js';
+import { CARRIED_FORMAT } from '../../api/format.js';
 import { COMPONENTS, type StageKind } from '../../api/plan.js';
 import { PARTS, STAGE_KINDS } from '../../api/stages.js';
 import { claimSchema } from '../node/claim.js';

@@ -1,5 +1,6 @@
 import { workflowInfo } from '@temporalio/workflow';
-import { CARRIED_FORMAT, type CarriedRun, type ParsedRun } from '../../api/carried.js';
+import { type CarriedRun, type ParsedRun } from '../../api/carried.js';
+import { CARRIED_FORMAT } from '../../api/format.js';
 import type { PollOptions } from '../../api/outcome.js';
 import type { PlanLimits } from '../../api/plan.js';
 import type { Request } from '../../api/request.js';

@@ -1,5 +1,6 @@
-import { CARRIED_FORMAT, type CarriedFleet } from '../../api/carried.js';
+import { type CarriedFleet } from '../../api/carried.js';
 import { isInTrouble } from '../../api/fleet-upgrade.js';
+import { CARRIED_FORMAT } from '../../api/format.js';
 import { Control } from '../runtime/control.js';
 import { Parked, Stopped } from '../runtime/interruptions.js';
 import { type FleetCluster, Waves } from './waves.js';

@@ -1,7 +1,7 @@
 import { condition, setCurrentDetails, upsertMemo, workflowInfo } from '@temporalio/workflow';
-import { CARRIED_FORMAT } from '../../api/carried.js';
-import { type Command, commandLine } from '../../api/command.js';
+import type { Command } from '../../api/command.js';
 import { type Finding, show } from '../../api/finding.js';
+import { CARRIED_FORMAT } from '../../api/format.js';
 import type { Progress, RunMemo, Wait } from '../../api/progress.js';
 
 /** Publishes at once, and again within any task that changes the `gist`. */
@@ -33,11 +33,6 @@ export function shownWait<F extends Finding>(
   { since, blocked = false }: { since: number; blocked?: boolean },
   fallback: Command,
 ): F & Wait {
-  const shown = show({ ...finding, commands: finding.commands?.length ? finding.commands : [fallback] });
-  return {
-    ...shown,
-    remedy: shown.remedy ?? commandLine(fallback),
-    since: new Date(since).toISOString(),
-    ...(blocked && { blocked }),
-  };
+  const commands = finding.commands?.length ? finding.commands : [fallback];
+  return show({ ...finding, commands, since: new Date(since).toISOString(), ...(blocked && { blocked }) });
 }

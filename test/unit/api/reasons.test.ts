@@ -5,8 +5,6 @@ import { expect, it } from 'vitest';
 import { isReason, REASONS } from '../../../src/api/reasons.js';
 import { ROOT } from '../../support/build.js';
 
-const NOT_USED_YET = ['NodeLost'];
-
 const read = (...path: string[]) => readFileSync(join(ROOT, ...path), 'utf8');
 
 it('has a page that is up to date', () => {
@@ -20,7 +18,7 @@ it('declares no reason that nothing gives', () => {
     .filter((file) => file.endsWith('.ts') && !/^(lab|gen)\//.test(file))
     .map((file) => read('src', file));
   const unused = Object.keys(REASONS).filter((reason) => !sources.some((source) => source.includes(`'${reason}'`)));
-  expect(unused).toEqual(NOT_USED_YET);
+  expect(unused).toEqual([]);
 });
 
 it('takes only declared reasons from outside', () => {

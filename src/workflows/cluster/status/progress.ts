@@ -46,7 +46,7 @@ export function isOutsideWindow({ plan, windows }: Run): boolean {
 export function waitingOnOf(run: Run): Progress['waitingOn'] {
   const { workflowId } = workflowInfo();
   const waits = run.waits.shown.flatMap(({ findings, since, blocked, node }) => {
-    const retry = signalCommand('Look again now', workflowId, 'retry', node ? { node } : undefined);
+    const retry = signalCommand('Try again', workflowId, 'retry', node ? { node } : undefined);
     return findings.map((finding) => shownWait({ ...finding, node: finding.node ?? node }, { since, blocked }, retry));
   });
   if (!isOutsideWindow(run)) return waits;

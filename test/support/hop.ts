@@ -10,6 +10,11 @@ export type HopBench = Awaited<ReturnType<typeof startHopBench>>;
 
 export const ONCE = { holdMs: 0 };
 
+/** One attempt at an activity, with no Temporal server. `client` stands in for what it would ask of one. */
+export function attempt(info: object = {}, client?: object) {
+  return new MockActivityEnvironment(info, { client, logger: new DefaultLogger('ERROR') });
+}
+
 /** A lab whose lock `run-1` holds, and the activities to call on it, which reach Kubernetes through a tap. */
 export async function startHopBench(scenario: ScenarioInput) {
   const lab = await startTestLab(scenario);
@@ -32,13 +37,9 @@ export async function startHopBench(scenario: ScenarioInput) {
     cluster,
     ref,
     /** Calls an activity as the workflow would. By default it waits until the outcome is settled. */
-    act(name: string, input: object, call: object = {}) {
+    act(name: string, input: object, call: object = {}, environment = attempt()) {
       const whole = { cluster: 'lab', run: 'run-1', holdMs: 50_000, quietMs: Number.POSITIVE_INFINITY, ...call };
-      return new MockActivityEnvironment({}, { logger: new DefaultLogger('ERROR') }).run(
-        activities[name],
-        whole,
-        input,
-      );
+      return environment.run(activities[name], whole, input);
     },
     async close() {
       await clusters.close();

@@ -89,8 +89,7 @@ async function failedToInstall() {
   return input;
 }
 
-async function workerWithPod() {
-  const node = await worker();
+async function withPod(node) {
   const spec = { nodeName: node.name, containers: [{ name: 'app', image: 'registry.example/app:1' }] };
   await bench.lab.apply({ apiVersion: 'v1', kind: 'Pod', metadata: { name: node.name }, spec });
   const path = `/api/v1/namespaces/default/pods/${node.name}`;
@@ -99,6 +98,13 @@ async function workerWithPod() {
     async () => (await bench.cluster.kubernetes.json('GET', path)).status.phase === 'Running',
   );
   return node;
+}
+
+/** Leaves a node on its way down, for as long as its pod takes to stop. */
+async function beginShutdown(node) {
+  await withPod(node);
+  await bench.lab.talosctl(node.name, 'reboot', '--wait=false');
+  await eventually('the shutdown', () => !bench.lab.node(node.name).ready);
 }
 
 async function rebootByHand({ name }) {
@@ -159,7 +165,7 @@ describe('only the current attempt of the run that holds the lock may', () => {
     [
       'evict a pod',
       /eviction/,
-      async () => ['drainNode', { ...(await claimed(await workerWithPod())), to: TARGET, drain: DRAIN }],
+      async () => ['drainNode', { ...(await claimed(await withPod(await worker()))), to: TARGET, drain: DRAIN }],
     ],
     [
       'pin the images in a machine config',
@@ -408,9 +414,8 @@ describe('an install', () => {
   });
 
   it('is not sent to a node that is on its way down', async () => {
-    const input = await claimed(await workerWithPod());
-    await bench.lab.talosctl(input.node.name, 'reboot', '--wait=false');
-    await eventually('the shutdown', () => !bench.lab.node(input.node.name).ready);
+    const input = await claimed(await worker());
+    await beginShutdown(input.node);
     expect(await look('installNode', input)).toEqual(unchanged(['NodeBusy']));
   });
 
@@ -455,7 +460,7 @@ describe('a reboot', () => {
   });
 
   it('waits for a pod that is still on the node, and for a cordon that was lifted', async () => {
-    const input = { ...(await installed(await workerWithPod())), drain: DRAIN };
+    const input = { ...(await installed(await withPod(await worker()))), drain: DRAIN };
     await bench.lab.kubectl('uncordon', input.node.name);
     expect(await look('rebootNode', input)).toEqual({
       result: ['CordonLifted'],
@@ -531,7 +536,8 @@ describe('a control plane', () => {
     toReboot = await installed(bench.ref('cp-1'));
     toUpgrade = { ...(await claimed(bench.ref('cp-2'))), api: 'legacy' };
     // A call that slips through is still counted, but leaves the lab as the next test needs it.
-    for (const method of ['Reboot', 'MachineService/Upgrade']) bench.lab.intercept({ method, before: REFUSE });
+    bench.lab.intercept({ method: 'Reboot', node: 'cp-1', before: REFUSE });
+    bench.lab.intercept({ method: 'Upgrade', node: 'cp-2', before: REFUSE });
   });
 
   const untilCovered = async () => expect(await bench.act('awaitEtcd', toReboot)).toMatchObject({ kind: 'done' });
@@ -540,7 +546,7 @@ describe('a control plane', () => {
   it.each([
     ['another etcd member does not answer', 'EtcdUnhealthy', () => silenceEtcd('cp-3')],
     [
-      'another may be on its way down',
+      'another does not say what stage it is in',
       'EtcdUnhealthy',
       () => bench.lab.intercept({ method: 'State/Get', node: 'cp-3', when: isStatus, before: () => 'drop' }),
     ],
@@ -583,5 +589,12 @@ describe('a control plane', () => {
     expect((await look('rebootNode', toReboot)).changes).toEqual(['MachineService/Reboot']);
     await look('installNode', toUpgrade);
     expect(sent.at(-1)).toMatchObject({ method: 'MachineService/Upgrade', request: { force: false, preserve: false } });
+  });
+
+  // This comes last, since cp-3 stays on its way down.
+  it('is not rebooted while another is on its way down, though its etcd member is still healthy', async () => {
+    await untilCovered();
+    await beginShutdown(bench.ref('cp-3'));
+    expect(await look('rebootNode', toReboot)).toEqual(unchanged(['EtcdUnhealthy']));
   });
 });

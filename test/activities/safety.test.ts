@@ -56,6 +56,7 @@ async function look(name: string, input: object, call = {}) {
 
 const unchanged = (result: unknown) => ({ result, changes: [] });
 const read = ({ name }) => getNode(bench.cluster.kubernetes, name);
+const stepOf = (node, from = RUNNING) => ({ node, part: 'talos', image: TARGET.image, version: TARGET.version, from });
 const claimOn = async (node) => claimOf(await read(node));
 
 /** A worker for one test. */
@@ -172,7 +173,7 @@ describe('only the current attempt of the run that holds the lock may', () => {
       /ApplyConfiguration/,
       async () => {
         const node = await worker({ talos: 'v1.10.9', configPatch: { machine: { kubelet: null } } });
-        return ['prepareNode', { step: { ...node, ...TARGET }, from: 'v1.10.9' }];
+        return ['prepareNode', stepOf(node, 'v1.10.9')];
       },
     ],
     ['install', /LifecycleService\/Upgrade/, async () => ['installNode', await claimed(await worker())]],
@@ -429,11 +430,11 @@ describe('an install', () => {
   });
 
   it('is planned again for a node whose version or role is not as planned', async () => {
-    const step = { ...(await worker()), ...TARGET };
-    expect(await look('prepareNode', { step, from: RUNNING })).toEqual(unchanged('ready'));
-    expect(await look('prepareNode', { step, from: 'v1.13.7' })).toEqual(unchanged('changed'));
-    const miscast = { ...step, ...bench.ref('cp-1'), role: 'worker' };
-    expect(await look('prepareNode', { step: miscast, from: RUNNING })).toEqual(unchanged('changed'));
+    const node = await worker();
+    expect(await look('prepareNode', stepOf(node))).toEqual(unchanged('ready'));
+    expect(await look('prepareNode', stepOf(node, 'v1.13.7'))).toEqual(unchanged('changed'));
+    const miscast = { ...bench.ref('cp-1'), role: 'worker' };
+    expect(await look('prepareNode', stepOf(miscast))).toEqual(unchanged('changed'));
   });
 });
 
@@ -513,8 +514,7 @@ describe('a node is not verified', () => {
     await bench.lab.untilBooted(node.name);
     onTestFinished(() => bench.lab.kubectl('delete', `node/${node.name}`));
     expect(await look('verifyNode', arrived(node))).toEqual(unchanged(['NodeRenamed']));
-    const step = { ...node, ...TARGET };
-    expect(await look('prepareNode', { step, from: RUNNING })).toEqual(unchanged(['NodeRenamed']));
+    expect(await look('prepareNode', stepOf(node))).toEqual(unchanged(['NodeRenamed']));
   });
 
   it.each([
@@ -540,7 +540,7 @@ describe('a control plane', () => {
     bench.lab.intercept({ method: 'Upgrade', node: 'cp-2', before: REFUSE });
   });
 
-  const untilCovered = async () => expect(await bench.act('awaitEtcd', toReboot)).toMatchObject({ kind: 'done' });
+  const untilCovered = async () => expect(await bench.act('awaitCover', toReboot)).toMatchObject({ kind: 'done' });
   const isStatus = ({ request }) => request.type.startsWith('MachineStatuses');
 
   it.each([
@@ -556,7 +556,7 @@ describe('a control plane', () => {
     await untilCovered();
     onTestFinished(afflict());
     const held = unchanged([reason]);
-    expect(await look('awaitEtcd', toReboot)).toEqual(held);
+    expect(await look('awaitCover', toReboot)).toEqual(held);
     expect(await look('rebootNode', toReboot)).toEqual(held);
     expect(await look('installNode', toUpgrade)).toEqual(held);
   });
@@ -573,12 +573,12 @@ describe('a control plane', () => {
     const pass = skewable(performance);
     const recover = bench.lab.lapseReady('cp-3');
     onTestFinished(recover);
-    await look('awaitEtcd', toReboot);
+    await look('awaitCover', toReboot);
     pass(30_000);
-    await look('awaitEtcd', toReboot);
+    await look('awaitCover', toReboot);
     recover();
     await eventually('cp-3 to be ready', () => bench.lab.node('cp-3').ready);
-    const { result } = await look('awaitEtcd', toReboot);
+    const { result } = await look('awaitCover', toReboot);
     pass(30_000);
     await untilCovered();
     expect(result).toEqual(['ControlPlaneSettling']);

@@ -6,5 +6,5 @@ export type { ActivitySettings };
 
 /** Everything that Belay's workflows call, for `Worker.create`. What each one takes is between it and the workflows. */
 export function createActivities(settings: ActivitySettings): Record<string, (...args: never[]) => Promise<unknown>> {
-  return internal.createActivities(settings);
+  return { ...internal.createActivities(settings) };
 }

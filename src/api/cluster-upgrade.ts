@@ -4,7 +4,8 @@ export const PROGRESS_QUERY = 'progress';
 /** A keyword search attribute: a run's state and, once it has finished, its outcome. */
 export const STATE_ATTRIBUTE = 'BelayState';
 
-export type SignalName = 'pause' | 'resume' | 'abort' | 'run-now' | 'retry' | 'skip' | 'request';
+export const SIGNALS = ['pause', 'resume', 'abort', 'run-now', 'retry', 'skip', 'request'] as const;
+export type SignalName = (typeof SIGNALS)[number];
 
 /** The optional argument of every signal but `request`. Only `retry` and `skip` read `node`. */
 export interface SignalInput {

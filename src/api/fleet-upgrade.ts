@@ -17,7 +17,8 @@ export function fleetOf(workflowId: string): string | undefined {
   return (workflowId.startsWith(ID_PREFIX) && workflowId.slice(ID_PREFIX.length)) || undefined;
 }
 
-export type FleetSignal = 'approve' | 'pause' | 'resume' | 'abort' | 'retry' | 'skip';
+export const FLEET_SIGNALS = ['approve', 'pause', 'resume', 'abort', 'retry', 'skip'] as const;
+export type FleetSignal = (typeof FLEET_SIGNALS)[number];
 
 /** The optional argument of every signal. Only `retry` and `skip` read `cluster`. */
 export interface FleetSignalInput {

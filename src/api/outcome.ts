@@ -32,6 +32,11 @@ export function blockedUntilFixed(...findings: Finding[]): Unfinished {
   return { kind: 'blocked', findings, recheck: true };
 }
 
+/** Whether what stands in the way is that there is no such Node any more. */
+export function isRemoval({ findings }: Unfinished): boolean {
+  return findings.some(({ reason }) => reason === 'NodeRemoved');
+}
+
 /** The first argument of every activity: whose work it is, and how long it may wait for its outcome. */
 export interface PollOptions {
   /** A context in the worker's talosconfig. */

@@ -1,5 +1,6 @@
 import { WORKFLOW_TYPE } from '../api/cluster-upgrade.js';
 import { FLEET_WORKFLOW_TYPE } from '../api/fleet-upgrade.js';
+import type { ClusterUpgradeWorkflow, FleetUpgradeWorkflow } from '../api/workflows.js';
 import { clusterUpgrade } from './cluster/cluster-upgrade.js';
 import { fleetUpgrade } from './fleet/fleet-upgrade.js';
 
@@ -7,4 +8,9 @@ import { fleetUpgrade } from './fleet/fleet-upgrade.js';
 Object.defineProperty(clusterUpgrade, 'name', { value: WORKFLOW_TYPE });
 Object.defineProperty(fleetUpgrade, 'name', { value: FLEET_WORKFLOW_TYPE });
 
-export { clusterUpgrade as 'cluster-upgrade', fleetUpgrade as 'fleet-upgrade' };
+// What a run carries into its continuation is no part of its public signature.
+const cluster: ClusterUpgradeWorkflow = clusterUpgrade;
+const fleet: FleetUpgradeWorkflow = fleetUpgrade;
+
+export type * from '../api/types.js';
+export { cluster as 'cluster-upgrade', fleet as 'fleet-upgrade' };

@@ -137,6 +137,15 @@ export class FakeRun {
     return { ...ended, status: (await this.handle.describe()).status.name };
   }
 
+  /** Fills the history with signals that change nothing, until the workflow has continued as new. */
+  async continueAsNew(): Promise<void> {
+    const { runId } = await this.handle.describe();
+    await until(async () => {
+      await Promise.all(Array.from({ length: 10 }, () => this.signal('noise')));
+      return (await this.handle.describe()).runId !== runId;
+    }, 300);
+  }
+
   /** One history for each time that the run continued as new, and one more. */
   async histories() {
     const histories = [];

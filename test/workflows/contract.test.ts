@@ -15,13 +15,13 @@ import {
   PDB,
   PHASES,
   reaches,
-  sharedEnvironment,
   statusOf,
   stepsOf,
   TALOS,
   warningsOf,
   workersBehind,
 } from './fixtures.js';
+import { sharedEnvironment } from './shared-environment.js';
 
 const testEnv = sharedEnvironment();
 

@@ -1,8 +1,7 @@
-import { afterAll, beforeAll, vi } from 'vitest';
 import { blocked, waiting } from '../../src/api/outcome.js';
 import type { Progress } from '../../src/api/progress.js';
 import type { FakeCluster } from '../support/fake-cluster.js';
-import { type FakeEnvironment, startFakeEnvironment, until } from '../support/fake-environment.js';
+import { type FakeEnvironment, until } from '../support/fake-environment.js';
 
 export const TALOS = { talos: 'v1.13.9' };
 export const KUBERNETES = { kubernetes: 'v1.34.3' };
@@ -26,15 +25,6 @@ export const HOOKS = {
   afterNode: hook('out'),
 };
 export const PHASES = Object.keys(HOOKS);
-
-/** One server and one worker for all the tests of a file, which run at once. */
-export function sharedEnvironment(dynamicConfig?: Record<string, unknown>): FakeEnvironment {
-  const testEnv = {} as FakeEnvironment;
-  vi.setConfig({ maxConcurrency: 12, testTimeout: 180_000 });
-  beforeAll(async () => void Object.assign(testEnv, await startFakeEnvironment(dynamicConfig)));
-  afterAll(() => testEnv.stop?.());
-  return testEnv;
-}
 
 /** Makes the control planes current already, so that a Talos run is about the workers alone. */
 export function workersBehind(testEnv: FakeEnvironment, workers: number): FakeCluster {

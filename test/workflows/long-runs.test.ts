@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { type FakeRun, until } from '../support/fake-environment.js';
+import { until } from '../support/fake-environment.js';
 import {
   BOTH,
   CEPH,
@@ -11,24 +11,15 @@ import {
   PDB,
   PHASES,
   reaches,
-  sharedEnvironment,
   TALOS,
   warningsOf,
   workersBehind,
 } from './fixtures.js';
+import { sharedEnvironment } from './shared-environment.js';
 
 /** So low that a run continues as new at nearly every point at which it can. */
 const SUGGEST_AT = 50;
 const testEnv = sharedEnvironment({ 'limit.historyCount.suggestContinueAsNew': SUGGEST_AT });
-
-/** Fills the history with signals that change nothing, until the run has continued as new. */
-async function continueAsNew(run: FakeRun): Promise<void> {
-  const { runId } = await run.handle.describe();
-  await until(async () => {
-    await Promise.all(Array.from({ length: 10 }, () => run.signal('noise')));
-    return (await run.handle.describe()).runId !== runId;
-  }, 300);
-}
 
 describe.concurrent('continue-as-new', () => {
   it('repeats no step, and loses none', async () => {
@@ -62,7 +53,7 @@ describe.concurrent('continue-as-new', () => {
     await reaches(cluster, 'drain w-1');
     await run.signal('pause');
     await run.is('paused');
-    await continueAsNew(run);
+    await run.continueAsNew();
     expect((await run.handle.describe()).memo).toEqual({ format: 1, state: 'paused', ...TALOS });
     expect((await run.progress()).state).toBe('paused');
     await run.handle.cancel();
@@ -80,7 +71,7 @@ describe.concurrent('continue-as-new', () => {
     cluster.node('w-1').fault = 'rollback';
     const run = await testEnv.start(cluster, TALOS);
     const { waitingOn } = await run.is('blocked');
-    await continueAsNew(run);
+    await run.continueAsNew();
     expect(await run.progress()).toMatchObject({ state: 'blocked', waitingOn });
     await Promise.all([...Array.from({ length: SUGGEST_AT }, () => run.signal('noise')), run.signal('retry')]);
     expect((await run.end()).outcome).toBe('upgraded');
@@ -107,7 +98,7 @@ describe.concurrent('continue-as-new', () => {
     const open = cluster.hold('drain w-1', PDB);
     const run = await testEnv.start(cluster, { ...TALOS, drain: { timeout: '1s' } });
     await run.is('blocked');
-    await continueAsNew(run);
+    await run.continueAsNew();
     other.ready = false;
     open();
     await run.waitsOn('WorkerDown');
@@ -133,7 +124,7 @@ describe.concurrent('continue-as-new', () => {
     const mended = cluster.hold('kube-apiserver cp-1', FORBIDDEN);
     const run = await testEnv.start(cluster, KUBERNETES);
     await run.is('blocked');
-    await continueAsNew(run);
+    await run.continueAsNew();
     mended();
     await run.signal('retry');
     await run.end();
@@ -150,7 +141,7 @@ describe.concurrent('continue-as-new', () => {
     await run.shows(({ generation }) => generation === 1);
     const readable = cluster.hold('check');
     await run.signal('request', { talos: 'v1.13.10' });
-    await continueAsNew(run);
+    await run.continueAsNew();
     readable();
     await run.signal('resume');
     expect(await run.end()).toMatchObject({ outcome: 'upgraded', target: { talos: 'v1.13.10' } });
@@ -162,7 +153,7 @@ describe.concurrent('continue-as-new', () => {
     const run = await testEnv.start(cluster, { ...TALOS, healthChecks: [CEPH] });
     const { waitingOn } = await run.is('blocked');
     cluster.reached.clear();
-    await continueAsNew(run);
+    await run.continueAsNew();
     await reaches(cluster, 'health');
     expect((await run.progress()).waitingOn).toEqual(waitingOn);
     rebuilt();
@@ -193,7 +184,7 @@ describe.concurrent('continue-as-new', () => {
     const run = await testEnv.start(cluster, { talos: { version: TALOS.talos, schematic: 'a'.repeat(64) } });
     await run.signal('pause');
     await reaches(cluster, 'pull');
-    await continueAsNew(run);
+    await run.continueAsNew();
     const { events: history } = await run.handle.fetchHistory();
     expect(history[0].workflowExecutionStartedEventAttributes.input.payloads[1].data.length).toBeLessThan(256 * 1024);
     expect((await run.progress()).stages).toMatchObject([{ total: 1001 }]);

@@ -9,13 +9,13 @@ import {
   HOOKS,
   KUBERNETES,
   reaches,
-  sharedEnvironment,
   statusOf,
   stepsOf,
   TALOS,
   warningsOf,
   workersBehind,
 } from './fixtures.js';
+import { sharedEnvironment } from './shared-environment.js';
 
 const testEnv = sharedEnvironment();
 

@@ -7,11 +7,11 @@ import {
   HOOKS,
   KUBERNETES,
   reaches,
-  sharedEnvironment,
   statusOf,
   TALOS,
   workersBehind,
 } from './fixtures.js';
+import { sharedEnvironment } from './shared-environment.js';
 
 const testEnv = sharedEnvironment();
 

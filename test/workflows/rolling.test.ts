@@ -6,13 +6,13 @@ import {
   KUBERNETES,
   PDB,
   reaches,
-  sharedEnvironment,
   statusOf,
   stepsOf,
   TALOS,
   warningsOf,
   workersBehind,
 } from './fixtures.js';
+import { sharedEnvironment } from './shared-environment.js';
 
 const testEnv = sharedEnvironment();
 

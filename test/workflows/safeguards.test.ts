@@ -11,13 +11,13 @@ import {
   HOOKS,
   PHASES,
   reaches,
-  sharedEnvironment,
   statusOf,
   TALOS,
   UNHEALTHY,
   warningsOf,
   workersBehind,
 } from './fixtures.js';
+import { sharedEnvironment } from './shared-environment.js';
 
 const testEnv = sharedEnvironment();
 

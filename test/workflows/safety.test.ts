@@ -15,12 +15,12 @@ import {
   KUBERNETES,
   PDB,
   reaches,
-  sharedEnvironment,
   statusOf,
   TALOS,
   UNHEALTHY,
   workersBehind,
 } from './fixtures.js';
+import { sharedEnvironment } from './shared-environment.js';
 
 const testEnv = sharedEnvironment();
 

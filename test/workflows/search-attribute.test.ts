@@ -1,5 +1,6 @@
 import { expect, it } from 'vitest';
-import { sharedEnvironment, TALOS, workersBehind } from './fixtures.js';
+import { TALOS, workersBehind } from './fixtures.js';
+import { sharedEnvironment } from './shared-environment.js';
 
 const testEnv = sharedEnvironment();
 

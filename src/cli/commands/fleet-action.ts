@@ -8,8 +8,9 @@ import { interruption } from '../interruption.js';
 import type { ClusterOptions, OutputOptions, TemporalOptions } from '../options.js';
 import { FleetView, renderFleetStatus } from '../render/fleet.js';
 import { printJson } from '../render/run-view.js';
-import { colorsFor, plainLine, renderFinding } from '../render/text.js';
+import { colorsFor, renderFinding } from '../render/text.js';
 import { connect, linkTo } from '../temporal.js';
+import { reportSignal } from './signal-report.js';
 
 export type FleetUpgradeOptions = { file: string } & FollowFlags & ClusterOptions & TemporalOptions;
 export type FleetStatusOptions = { watch?: boolean } & OutputOptions & TemporalOptions;
@@ -69,12 +70,5 @@ export async function signalFleet(
   await using client = await connect(options);
   const fleet = client.fleet(name);
   await fleet.signal(signal, { cluster, reason: options.reason });
-
-  // Temporal accepts any signal. Only the fleet can tell whether it had an effect.
-  const { progress, stale } = await fleet.status();
-  const ignored = progress.warnings.findLast(({ message }) => message.startsWith(`${signal} was ignored`));
-  console.error(plainLine(`Sent ${signal} to the fleet ${name}, which is ${progress.outcome ?? progress.state}.`));
-  const warning = stale ?? ignored;
-  if (warning) console.error(`warning: ${renderFinding(warning)}`);
-  if (options.output === 'json') printJson(progress);
+  reportSignal(signal, `the fleet ${name}`, await fleet.status(), options);
 }

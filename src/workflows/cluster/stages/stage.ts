@@ -1,4 +1,5 @@
 import { condition } from '@temporalio/workflow';
+import { done, isRemoval } from '../../../api/outcome.js';
 import type { Step } from '../../../api/stages.js';
 import { catching, Skipped, Stopped, unless } from '../../runtime/interruptions.js';
 import { PART_RULES } from '../node/parts.js';
@@ -47,7 +48,10 @@ function groupsOf(steps: Step[]): Step[][] {
 async function verifyEarlierSteps(run: Run, { verifyFirst }: ActiveStage): Promise<void> {
   for (const step of verifyFirst) {
     const subject = `${step.component} on ${step.node.name}`;
-    await waitFor(run, { for: 'earlierStep', subject }, (activities, call) => activities.verifyComponent(call, step));
+    await waitFor(run, { for: 'earlierStep', subject }, async (activities, call) => {
+      const outcome = await activities.verifyComponent(call, step);
+      return outcome.kind !== 'done' && isRemoval(outcome) ? done() : outcome;
+    });
   }
 }
 

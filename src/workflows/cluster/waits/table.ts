@@ -26,7 +26,7 @@ export const WAITS = {
   plan: { verb: 'observe and plan', kind: 'reading', onSkip: 'named' },
 
   images: { verb: 'pull images', kind: 'reading', onSkip: 'named' },
-  earlierStep: { verb: 'check', kind: 'reading', onSkip: 'never' },
+  earlierStep: { verb: 'recheck', kind: 'change', onSkip: 'never' },
   health: { verb: 'health checks', kind: 'reading', onSkip: 'pass' },
   room: { verb: 'wait for room in the budget', kind: 'reading', onSkip: 'named' },
   snapshot: { verb: 'etcd snapshot', kind: 'reading', onSkip: 'pass' },

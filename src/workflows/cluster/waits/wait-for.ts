@@ -198,7 +198,7 @@ class Waiting {
   /** An autoscaler deletes the Node of a machine that a bad image has killed, which must not pass for a scale-down. */
   #noticeRemoval(outcome: Unfinished): Unfinished {
     const { node } = this.wait;
-    if (!node || !outcome.findings.some(({ reason }) => reason === 'NodeRemoved')) return outcome;
+    if (!node || !isRemoval(outcome)) return outcome;
     if (!this.#rules.needsNode) throw new Removed();
     this.run.waits.allowSkip(this.wait);
     return blockedUntilFixed({

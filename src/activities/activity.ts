@@ -38,7 +38,7 @@ export function defineActivity<T, Input = void, Memory = never>(
           return pastConflicts(() => look({ cluster, call, signal, memory }, input));
         });
         const waited = Date.now() - began;
-        if (outcome.kind !== 'waiting' || waited >= call.holdMs) return outcome;
+        if (outcome.kind !== 'waiting' || waited >= call.pollMs) return outcome;
         if (waited >= call.quietMs && digest(outcome.findings) !== call.known) return outcome;
         // Looking in proportion to the time waited keeps both the delay and the number of calls small.
         await sleep(Math.min(Math.max(waited / 50, 100), 2_000), undefined, { signal });

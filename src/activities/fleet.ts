@@ -18,7 +18,7 @@ import { abridge, describeProblem } from '../domain/request/problems.js';
 import { isMapping } from '../domain/request/request.js';
 import { heartbeating } from './activity.js';
 
-const HOLD_MS = 60 * 60_000;
+const POLL_MS = 60 * 60_000;
 const QUERY_TIMEOUT_MS = 5_000;
 const MOST_CAUSES = 3;
 const MOST_CHARACTERS = 1_000;
@@ -34,7 +34,7 @@ export function fleetActivities() {
         for (let seen = await look(cluster, runId); ; seen = await look(cluster, seen.runId)) {
           const waited = Date.now() - began;
           const isNews = seen.ended || seen.step !== known?.step || digest(seen.causes) !== known.causes;
-          if (isNews || waited >= HOLD_MS) return seen;
+          if (isNews || waited >= POLL_MS) return seen;
           await sleep(Math.min(Math.max(waited / 25, 100), 1_000), undefined, { signal });
         }
       }),

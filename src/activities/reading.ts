@@ -4,7 +4,14 @@ import { workflowIdOf } from '../api/cluster-upgrade.js';
 import type { Reason } from '../api/reasons.js';
 import { carriedFleetSchema } from '../domain/carried/fleet.js';
 import { carriedRunSchema } from '../domain/carried/run.js';
-import { type GivenRequest, isMapping, mergeRequest, parseRequest, targetOf } from '../domain/request/request.js';
+import {
+  type GivenRequest,
+  isMapping,
+  mergeRequest,
+  parseRequest,
+  type Request,
+  targetOf,
+} from '../domain/request/request.js';
 import { stretchesFrom } from '../domain/request/windows.js';
 
 /** These need no cluster. They keep schemas and time-zone data out of the workflows. */
@@ -12,9 +19,16 @@ export function readingActivities() {
   return {
     readRequest: async ({ cluster, given, patch }) => amend(cluster, given, patch),
     readWindows: async ({ windows, now }) => stretchesFrom(windows, now),
-    readCarriedRun: async (carried) => carriedRunSchema.parse(carried),
-    readCarriedFleet: async (carried) => carriedFleetSchema.parse(carried),
+    readCarriedRun: async (carried) => ({ request: requestIn(carried) }),
+    readCarriedFleet: async (carried) => void carriedFleetSchema.parse(carried),
   } satisfies Partial<Activities>;
+}
+
+function requestIn(carried: unknown): Request | undefined {
+  const given = carriedRunSchema.parse(carried).requests?.given;
+  const parsed = given && parseRequest(given);
+  if (parsed?.ok === false) throw new Error(parsed.problems.map(({ message }) => message).join('\n'));
+  return parsed?.request;
 }
 
 function amend(cluster: string, given: GivenRequest | undefined, patch: unknown): Amendment | Refusal {

@@ -1,4 +1,3 @@
-import type { CarriedFleet, ParsedRun } from './carried.js';
 import type { Claim, Purpose } from './claim.js';
 import type { Finding } from './finding.js';
 import type { ClusterStep, Fleet } from './fleet-upgrade.js';
@@ -17,7 +16,8 @@ export interface Activities {
   // Whatever needs a schema or time-zone data is done here, so that a later one cannot change how a history replays.
   readRequest: (input: { cluster: string; given?: GivenRequest; patch: unknown }) => Promise<Amendment | Refusal>;
   readWindows: (input: { windows: Window[]; now: number }) => Promise<Stretch[]>;
-  readCarriedRun: (carried: unknown) => Promise<ParsedRun>;
+  /** Throws unless this version can go on from the state. The value has the request in force, with its defaults. */
+  readCarriedRun: (carried: unknown) => Promise<{ request?: Request }>;
 
   takeLock: Activity<void>;
   releaseLock: Activity<void>;
@@ -66,7 +66,7 @@ export interface Activities {
   hasStateAttribute: () => Promise<boolean>;
 
   readFleet: (input: { name: string; input: unknown }) => Promise<Fleet | Refusal>;
-  readCarriedFleet: (carried: unknown) => Promise<CarriedFleet>;
+  readCarriedFleet: (carried: unknown) => Promise<void>;
   /** Returns when the run has ended, or stands otherwise than is known. */
   watchClusterRun: (watch: RunWatch) => Promise<RunReading>;
   abortClusterRun: (input: { cluster: string; firstRunId: string }) => Promise<void>;

@@ -46,7 +46,7 @@ export interface PollOptions {
   /** The workflow's `firstExecutionRunId`, which outlives continue-as-new. */
   run: string;
   /** Keep looking for this long. At 0, look once. */
-  holdMs: number;
+  pollMs: number;
   /** After this long, return as soon as the causes differ from `known`. */
   quietMs: number;
   /** The `digest` of the causes that the workflow already shows. */

@@ -27,7 +27,7 @@ const unmet = (text) => ({ kind: 'waiting', findings: [{ message: expect.stringC
 
 /** A component's step, as the workflow takes it. Setting an image that is set changes nothing. */
 async function update(input, call = {}) {
-  const applied = await bench.act('applyComponent', input, { ...call, holdMs: 50_000 });
+  const applied = await bench.act('applyComponent', input, { ...call, pollMs: 50_000 });
   return applied.kind === 'done' ? bench.act('verifyComponent', input, call) : applied;
 }
 

@@ -239,7 +239,7 @@ function behavesInEitherMode(method) {
     await inline(configMap('fine', { a: '2' }), { ...secret, data: { password: ['s3cret'] } });
 
     const writes = await writesOf(async () => {
-      const outcome = await sync({ recreate: ['Secret/default/key'] }, { holdMs: 5_000 });
+      const outcome = await sync({ recreate: ['Secret/default/key'] }, { pollMs: 5_000 });
       expect(outcome).toMatchObject({ kind: 'blocked', findings: [finding('ManifestRejected', 'Secret/default/key')] });
       expect(JSON.stringify([outcome, await diff()])).not.toContain('s3cret');
     });

@@ -4,7 +4,7 @@ import { notifyActivities } from '../../src/activities/status/notify.js';
 import { freePort } from '../../src/worker/ports.js';
 import { startReceiver } from '../support/receiver.js';
 
-const call = { cluster: 'admin@prod', run: 'first-run', holdMs: 0, quietMs: 0 };
+const call = { cluster: 'admin@prod', run: 'first-run', pollMs: 0, quietMs: 0 };
 const target = { talos: 'v1.13.9', kubernetes: 'v1.34.3' };
 const cause = {
   reason: 'RolledBack',

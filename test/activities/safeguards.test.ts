@@ -31,7 +31,7 @@ beforeAll(async () => {
 /** Calls an activity as the workflow would. By default it looks once. */
 function act(name, input, { settings = {}, activityId = randomUUID(), ...call } = {}) {
   const activity = createActivities({ hookNamespace: 'hooks', ...settings }, clusters)[name];
-  const whole = { cluster: 'lab', run: 'run-1', holdMs: 0, quietMs: Number.POSITIVE_INFINITY, ...call };
+  const whole = { cluster: 'lab', run: 'run-1', pollMs: 0, quietMs: Number.POSITIVE_INFINITY, ...call };
   return new MockActivityEnvironment({ activityId }, { logger: new DefaultLogger('ERROR') }).run(
     activity,
     whole,
@@ -39,7 +39,7 @@ function act(name, input, { settings = {}, activityId = randomUUID(), ...call } 
   );
 }
 
-const UNTIL_SETTLED = { holdMs: 50_000 };
+const UNTIL_SETTLED = { pollMs: 50_000 };
 const DONE = { kind: 'done', value: null };
 
 function request(parts) {

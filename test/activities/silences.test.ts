@@ -19,7 +19,7 @@ beforeAll(async () => {
 const minutesLeft = ({ endsAt }) => Math.round((Date.parse(endsAt) - Date.now()) / MINUTE);
 
 function newRun(silence = {}, settings = { alertmanager: { url: `${url}/` } }) {
-  const call = { cluster: 'prod', run: randomUUID(), holdMs: 0, quietMs: 0 };
+  const call = { cluster: 'prod', run: randomUUID(), pollMs: 0, quietMs: 0 };
   const matchers = [{ name: 'run', value: call.run, matchType: '=' }];
   const silences = [{ matchers, maxDuration: 240 * MINUTE, ...silence }];
   return {

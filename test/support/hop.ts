@@ -8,7 +8,7 @@ import { startTestLab } from './lab.js';
 
 export type HopBench = Awaited<ReturnType<typeof startHopBench>>;
 
-export const ONCE = { holdMs: 0 };
+export const ONCE = { pollMs: 0 };
 
 /** One attempt at an activity, with no Temporal server. `client` stands in for what it would ask of one. */
 export function attempt(info: object = {}, client?: object) {
@@ -38,7 +38,7 @@ export async function startHopBench(scenario: ScenarioInput) {
     ref,
     /** Calls an activity as the workflow would. By default it waits until the outcome is settled. */
     act(name: string, input: object, call: object = {}, environment = attempt()) {
-      const whole = { cluster: 'lab', run: 'run-1', holdMs: 50_000, quietMs: Number.POSITIVE_INFINITY, ...call };
+      const whole = { cluster: 'lab', run: 'run-1', pollMs: 50_000, quietMs: Number.POSITIVE_INFINITY, ...call };
       return environment.run(activities[name], whole, input);
     },
     async close() {

@@ -117,14 +117,17 @@ describe.concurrent('starting', () => {
     expect((await handle.result()).outcome).toBe('upgraded');
   });
 
-  it('refuses a second input, which it would otherwise drop', async () => {
-    const start = { workflowId: workflowIdOf(workersBehind(testEnv, 0).name), taskQueue: WORKFLOW_TYPE };
-    const handle = await testEnv.client.workflow.start(WORKFLOW_TYPE, { ...start, args: [TALOS, { dryRun: true }] });
-    expect((await new FakeRun(testEnv.client, handle).end()).failure).toEqual({
-      type: 'Refused',
-      message: expect.stringContaining('was given a second'),
-    });
-  });
+  it.each([{ dryRun: true }, { format: 1, id: 7 }])(
+    'refuses the second input %j, which it would otherwise drop',
+    async (second) => {
+      const start = { workflowId: workflowIdOf(workersBehind(testEnv, 0).name), taskQueue: WORKFLOW_TYPE };
+      const handle = await testEnv.client.workflow.start(WORKFLOW_TYPE, { ...start, args: [TALOS, second] });
+      expect((await new FakeRun(testEnv.client, handle).end()).failure).toEqual({
+        type: 'Refused',
+        message: expect.stringContaining('was given a second'),
+      });
+    },
+  );
 });
 
 describe.concurrent('signals', () => {

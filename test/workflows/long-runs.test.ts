@@ -128,10 +128,11 @@ describe.concurrent('continue-as-new', () => {
     mended();
     await run.signal('retry');
     await run.end();
-    const scheduled = (await run.histories()).flatMap(({ events }) =>
-      events.map((event) => event.activityTaskScheduledEventAttributes?.activityType.name),
+    const events = (await run.histories()).flatMap((history) => history.events);
+    const labels = events.map(
+      (event) => event.activityTaskScheduledEventAttributes && `${event.userMetadata.summary.data}`,
     );
-    expect(scheduled.filter((name) => name === 'applyComponent')).toHaveLength(1);
+    expect(labels.filter((label) => label === '"configure kube-apiserver on cp-1"')).toHaveLength(1);
   });
 
   it('keeps a request that has yet to be judged', async () => {

@@ -169,7 +169,7 @@ describe.concurrent('pulls', () => {
 
 describe.concurrent('a node that could not be read', () => {
   it.each([
-    ['w-1', TALOS],
+    ['w-1', { ...TALOS, allow: ['quorum-loss'] }],
     ['cp-2', KUBERNETES],
   ])('such as %s is planned again once it answers', async (name, request) => {
     const cluster = testEnv.cluster({ controlPlanes: 2, workers: 1 });

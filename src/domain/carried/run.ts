@@ -3,7 +3,7 @@ import { CARRIED_FORMAT } from '../../api/format.js';
 import { COMPONENTS, type StageKind } from '../../api/plan.js';
 import { PARTS, STAGE_KINDS } from '../../api/stages.js';
 import { claimSchema } from '../node/claim.js';
-import { type GivenRequest, type Hook, isMapping, parseRequest } from '../request/request.js';
+import { type GivenRequest, type Hook, isMapping } from '../request/request.js';
 import { controlSchema, findingSchema, OUTCOMES, packedSchema, targetSchema } from './shared.js';
 
 const text = z.string();
@@ -23,7 +23,7 @@ const step = z.object({
   scheduler: text.optional(),
 });
 
-const storedRequests = z.object({
+const requests = z.object({
   /** The accepted requests, merged. It is parsed afresh, so that it gains the defaults of a later version. */
   given: z.custom<GivenRequest>(isMapping).optional(),
   target: targetSchema,
@@ -40,12 +40,6 @@ const storedRequests = z.object({
       runNow: z.boolean().optional(),
     }),
   ),
-});
-
-const requests = storedRequests.transform((stored, context) => {
-  const parsed = stored.given && parseRequest(stored.given);
-  if (parsed?.ok === false) for (const { message } of parsed.problems) context.addIssue(message);
-  return { ...stored, request: parsed?.ok ? parsed.request : undefined };
 });
 
 const openChange = step.extend({
@@ -223,10 +217,9 @@ export const carriedRunSchema = z.object({
   status: status.optional(),
 });
 
-export type CarriedRun = z.input<typeof carriedRunSchema>;
-export type ParsedRun = z.output<typeof carriedRunSchema>;
+export type CarriedRun = z.output<typeof carriedRunSchema>;
 /** What one owner keeps. */
-export type StateOf<Key extends keyof ParsedRun> = NonNullable<ParsedRun[Key]>;
+export type StateOf<Key extends keyof CarriedRun> = NonNullable<CarriedRun[Key]>;
 export type OpenChange = z.output<typeof openChange>;
 export type HookSpan = z.output<typeof hookSpan>;
 export type OpenWait = z.output<typeof wait>;

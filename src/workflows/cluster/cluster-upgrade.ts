@@ -1,3 +1,4 @@
+import type { CarriedRun } from '../../api/carried.js';
 import type { Progress, RunOutcome } from '../../api/progress.js';
 import type { RequestInput } from '../../api/request.js';
 import { acceptedRequest } from './judging.js';
@@ -11,7 +12,7 @@ import { rollStage } from './stages/stage.js';
 import { supervise } from './supervision.js';
 
 /** Upgrades one cluster: Talos node by node, then Kubernetes. `carried` is for continue-as-new alone. */
-export function clusterUpgrade(input?: RequestInput, carried?: unknown): Promise<Progress> {
+export function clusterUpgrade(input?: RequestInput, carried?: CarriedRun): Promise<Progress> {
   return supervise(input, carried, upgrade);
 }
 

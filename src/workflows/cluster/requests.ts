@@ -1,5 +1,5 @@
 import type { Amendment } from '../../api/activities.js';
-import type { CarriedRun, StateOf } from '../../api/carried.js';
+import type { StateOf } from '../../api/carried.js';
 import type { Finding } from '../../api/finding.js';
 import { describeTarget, type Target } from '../../api/plan.js';
 import type { RequestRecord } from '../../api/progress.js';
@@ -15,19 +15,19 @@ const MOST_JUDGED = 20;
 /** The request in force, those that wait to be judged, and the last few verdicts. */
 export class Requests {
   readonly #state: StateOf<'requests'>;
+  #inForce: Request | undefined;
   #lastProblems: Finding[] = [];
 
-  constructor(state: StateOf<'requests'> = { request: undefined, target: {}, generation: 0, entries: [] }) {
+  constructor(state: StateOf<'requests'> = { target: {}, generation: 0, entries: [] }) {
     this.#state = state;
   }
 
-  get carried(): NonNullable<CarriedRun['requests']> {
-    const { request: _parsedAgain, ...stored } = this.#state;
-    return stored;
+  get carried(): StateOf<'requests'> {
+    return this.#state;
   }
 
   get inForce(): Request | undefined {
-    return this.#state.request;
+    return this.#inForce;
   }
 
   /** The request in force, as it was written. */
@@ -62,6 +62,11 @@ export class Requests {
     return this.#lastProblems;
   }
 
+  /** Only the request as it was written is carried, and is parsed again. */
+  restore({ request }: { request?: Request }): void {
+    this.#inForce = request;
+  }
+
   receive(body: unknown, id?: string): undefined {
     const entry: RequestEntry = { id, receivedAt: new Date().toISOString(), verdict: 'pending', message: '', body };
     this.#state.entries.push(entry);
@@ -78,7 +83,8 @@ export class Requests {
 
   accept(entry: RequestEntry, { given, request, target, changed }: Amendment): void {
     const news = this.inForce ? `It changed ${changed.join(', ')}. ` : '';
-    Object.assign(this.#state, { given, request, target, generation: this.generation + 1 });
+    Object.assign(this.#state, { given, target, generation: this.generation + 1 });
+    this.#inForce = request;
     this.#settle(entry, 'accepted', `${news}The target is ${describeTarget(target)}.`);
   }
 

@@ -1,5 +1,5 @@
 import { workflowInfo } from '@temporalio/workflow';
-import { type CarriedRun, type ParsedRun } from '../../api/carried.js';
+import { type CarriedRun } from '../../api/carried.js';
 import { CARRIED_FORMAT } from '../../api/format.js';
 import type { PollOptions } from '../../api/outcome.js';
 import type { PlanLimits } from '../../api/plan.js';
@@ -38,7 +38,7 @@ export class Run {
   constructor(
     readonly cluster: string,
     cancelled: Promise<void>,
-    carried?: ParsedRun,
+    carried?: CarriedRun,
   ) {
     this.id = carried?.id ?? workflowInfo().firstExecutionRunId;
     this.control = new Control('run', cancelled, carried?.control);
@@ -88,7 +88,7 @@ export class Run {
 
   /** The first argument of an activity that looks once. */
   get call(): PollOptions {
-    return { cluster: this.cluster, clusterId: this.plan.clusterId, run: this.id, holdMs: 0, quietMs: 0 };
+    return { cluster: this.cluster, clusterId: this.plan.clusterId, run: this.id, pollMs: 0, quietMs: 0 };
   }
 
   /** Whether nothing is in flight: no node, no hook and no manifest sync. */

@@ -1,8 +1,9 @@
 import { condition, workflowInfo } from '@temporalio/workflow';
+import type { CarriedRun } from '../../api/carried.js';
 import { clusterOf, workflowIdOf } from '../../api/cluster-upgrade.js';
 import type { Progress, RunOutcome } from '../../api/progress.js';
 import type { RequestInput } from '../../api/request.js';
-import { continueAsNew, readCarried } from '../runtime/carried.js';
+import { carriedState, continueAsNew, parseCarried } from '../runtime/carried.js';
 import { shielded } from '../runtime/control.js';
 import { failure } from '../runtime/failure.js';
 import { Abandoned, Fatal, Parked, Stopped, unless } from '../runtime/interruptions.js';
@@ -31,12 +32,17 @@ const BACKGROUND = [
 ];
 
 /** All that surrounds the runbook: signals, background work, abort, continue-as-new and the clean-up. */
-export function supervise(input: RequestInput | undefined, carried: unknown, runbook: Runbook): Promise<Progress> {
+export function supervise(
+  input: RequestInput | undefined,
+  carried: CarriedRun | undefined,
+  runbook: Runbook,
+): Promise<Progress> {
   return shielded(async (cancelled) => {
     const cluster = clusterFromId(input);
-    const run = new Run(cluster, cancelled, await readCarried(carried, (read) => read.readCarriedRun(carried)));
+    const run = new Run(cluster, cancelled, carriedState(carried));
     if (input !== undefined && input !== null) run.requests.receive(input);
     listenToOperators(run);
+    if (carried) run.requests.restore(await parseCarried((activities) => activities.readCarriedRun(carried)));
     for (const task of BACKGROUND) void task(run);
 
     const { control, requests } = run;

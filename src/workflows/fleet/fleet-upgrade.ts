@@ -1,4 +1,5 @@
 import { condition } from '@temporalio/workflow';
+import type { CarriedFleet } from '../../api/carried.js';
 import { type FleetInput, type FleetProgress, isSettled, outcomeOfFleet, type Wave } from '../../api/fleet-upgrade.js';
 import type { RunOutcome } from '../../api/progress.js';
 import { upgradeCluster } from './cluster.js';
@@ -7,7 +8,7 @@ import type { FleetRun } from './run.js';
 import { supervise } from './supervision.js';
 
 /** Upgrades clusters wave by wave, each through its own workflow. `carried` is for continue-as-new alone. */
-export function fleetUpgrade(input?: FleetInput, carried?: unknown): Promise<FleetProgress> {
+export function fleetUpgrade(input?: FleetInput, carried?: CarriedFleet): Promise<FleetProgress> {
   return supervise(input, carried, async (fleet): Promise<RunOutcome> => {
     const { waves } = fleet;
     if (!waves.isPlanned) await planFleet(fleet, input);

@@ -8,7 +8,7 @@ import type { FleetRun } from './run.js';
 /** How many clusters are read at once. */
 const READERS = 8;
 /** How long a cluster may be out of reach before it counts as a problem. */
-const HOLD_MS = 5_000;
+const POLL_MS = 5_000;
 /** For each cluster, so that the final progress of a large fleet still fits in a payload. */
 const MOST_FINDINGS = 10;
 
@@ -62,7 +62,7 @@ async function survey({ name, request: given }: Member): Promise<Survey> {
     // A run under way disturbs the cluster's health. The fleet's own run checks it when its turn has come.
     const { ended: isIdle } = await retriedActivities(`look for a run on ${name}`).watchClusterRun({ cluster: name });
     const outcome = await activities(`plan ${name}`).planUpgrade(
-      { cluster: name, run: workflowInfo().firstExecutionRunId, holdMs: HOLD_MS, quietMs: HOLD_MS },
+      { cluster: name, run: workflowInfo().firstExecutionRunId, pollMs: POLL_MS, quietMs: POLL_MS },
       { request: amendment.request, limits: { skipped: [] }, scope: isIdle ? 'full' : 'request' },
     );
     if (outcome.kind !== 'done') return { name, problems: outcome.findings };

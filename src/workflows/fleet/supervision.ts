@@ -1,7 +1,8 @@
 import { workflowInfo } from '@temporalio/workflow';
+import type { CarriedFleet } from '../../api/carried.js';
 import { type FleetInput, type FleetProgress, fleetIdOf, fleetOf } from '../../api/fleet-upgrade.js';
 import type { RunOutcome } from '../../api/progress.js';
-import { continueAsNew, readCarried } from '../runtime/carried.js';
+import { carriedState, continueAsNew, parseCarried } from '../runtime/carried.js';
 import { shielded } from '../runtime/control.js';
 import { failure } from '../runtime/failure.js';
 import { Fatal, Parked, Stopped } from '../runtime/interruptions.js';
@@ -13,13 +14,14 @@ import { listenToOperators } from './signals.js';
 /** All that surrounds a fleet's runbook: signals, abort and continue-as-new. */
 export function supervise(
   input: FleetInput | undefined,
-  carried: unknown,
+  carried: CarriedFleet | undefined,
   runbook: (fleet: FleetRun) => Promise<RunOutcome>,
 ): Promise<FleetProgress> {
   return shielded(async (cancelled) => {
     const name = nameFromId(input);
-    const fleet = new FleetRun(name, cancelled, await readCarried(carried, (read) => read.readCarriedFleet(carried)));
+    const fleet = new FleetRun(name, cancelled, carriedState(carried));
     listenToOperators(fleet);
+    if (carried) await parseCarried((activities) => activities.readCarriedFleet(carried));
     void publishProgress(fleet);
 
     const { control, waves } = fleet;

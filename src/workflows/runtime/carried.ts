@@ -6,28 +6,40 @@ import {
   workflowInfo,
 } from '@temporalio/workflow';
 import type { Activities } from '../../api/activities.js';
+import { CARRIED_FORMAT } from '../../api/format.js';
 import { failure } from './failure.js';
 
+const SECOND_INPUT = 'The workflow takes one input, and was given a second. Put everything in the first.';
+
 /**
- * Parses a workflow's second argument, if it has one. A local activity does so within the first task, so no query
- * finds the workflow without its state.
+ * A workflow's second argument, if it is state in the format that this version writes. It can be shown at once, so that
+ * no query goes unanswered, but must pass `parseCarried` before anything acts on it.
  */
-export async function readCarried<State>(
-  carried: unknown,
-  read: (activities: Activities) => Promise<State>,
-): Promise<State | undefined> {
+export function carriedState<State extends { format: unknown }>(carried: State | null | undefined): State | undefined {
   if (carried === undefined || carried === null) return undefined;
-  // What a newer worker has written waits for that worker to come back. What a person has typed is refused.
-  const isContinued = workflowInfo().continuedFromExecutionRunId !== undefined;
-  const retry = isContinued ? { maximumInterval: 10 * 60_000 } : { maximumAttempts: 1 };
+  if (carried.format === CARRIED_FORMAT) return carried;
+  if (!isContinued()) throw failure('Refused', SECOND_INPUT);
+  // This fails only the task, so the workflow waits for a worker that knows the format.
+  throw new Error(
+    `The carried state has the format ${JSON.stringify(carried.format)}, and this worker reads ${CARRIED_FORMAT}.`,
+  );
+}
+
+/** The activity is a local one, so that the state is not written to the history a second time. */
+export async function parseCarried<T>(parse: (activities: Activities) => Promise<T>): Promise<T> {
+  const retry = isContinued() ? { maximumInterval: 10 * 60_000 } : { maximumAttempts: 1 };
   try {
-    return await read(
-      proxyLocalActivities<Activities>({ summary: 'read carried state', startToCloseTimeout: '1m', retry }),
+    return await parse(
+      proxyLocalActivities<Activities>({ summary: 'parse carried state', startToCloseTimeout: '1m', retry }),
     );
   } catch (error) {
     if (!(error instanceof ActivityFailure || error instanceof ApplicationFailure)) throw error;
-    throw failure('Refused', 'The workflow takes one input, and was given a second. Put everything in the first.');
+    throw failure('Refused', SECOND_INPUT);
   }
+}
+
+function isContinued(): boolean {
+  return workflowInfo().continuedFromExecutionRunId !== undefined;
 }
 
 export function continueAsNew(carried: object): Promise<never> {

@@ -15,7 +15,7 @@ async function record(scenarios: Record<string, Scenario>, dynamicConfig = {}) {
   const testEnv = await startFakeEnvironment(dynamicConfig);
   const recordOne = async ([name, scenario]: [string, Scenario]) => {
     const run = await scenario(testEnv);
-    await run.end();
+    await run.shows(({ state }) => state === 'finished').then(() => run.end());
     // Stack traces name the paths of the machine that recorded them.
     const histories = (await run.histories()).map((history) =>
       JSON.parse(historyToJSON(history), (key, value) => (key === 'stackTrace' ? undefined : value)),

@@ -21,7 +21,7 @@ const VOLUME_DETACH_MS = 2 * 60_000;
 /** Pods that are forced out at the drain's timeout get this long to stop. */
 const FORCED_STOP_MS = 2 * 60_000;
 /** A drain reports back this often, so that a stall is noticed. */
-const DRAIN_HOLD_MS = 15_000;
+const DRAIN_POLL_MS = 15_000;
 
 /** Brings a node to its point of no return. Returns false if it is no longer as it was planned. */
 export async function prepare(run: Run, change: Change, { budget, pulls }: NodeContext): Promise<boolean> {
@@ -79,7 +79,7 @@ async function drain(run: Run, change: Change, to: Purpose, budget: Budget): Pro
   const times = {
     timeoutMs: timeout,
     graceMs: force.length > 0 ? FORCED_STOP_MS : 0,
-    holdMs: Math.min(DRAIN_HOLD_MS, timeout / 4),
+    pollMs: Math.min(DRAIN_POLL_MS, timeout / 4),
   };
   const { volumes, down } = await waitFor(
     run,

@@ -84,7 +84,7 @@ async function look(
 
   // While soaking, one bad look must count, so the activity may not wait for a better one.
   const outcome = await activities.checkHealth(
-    since === undefined ? call : { ...call, holdMs: 0 },
+    since === undefined ? call : { ...call, pollMs: 0 },
     request.healthChecks,
   );
   if (outcome.kind === 'done') health.sawPassing();

@@ -11,7 +11,7 @@ import { isLeft } from './steps.js';
 /** How many nodes pull at once, and so how far the pulls run ahead of the roll. */
 const AHEAD = 64;
 /** How long the pulls ahead are waited for. Slower ones go on, and are met again at their node's turn. */
-const AHEAD_HOLD_MS = 60_000;
+const AHEAD_POLL_MS = 60_000;
 
 /** The pulls of one stage. Once an image is proved, a node waits only for its own. */
 export class Pulls {
@@ -65,7 +65,7 @@ export class Pulls {
       await condition(() => this.#tried - this.#turnsTaken.size < AHEAD / 2);
       const pulls = all.slice(this.#tried, this.#tried + AHEAD).filter(({ node }) => !this.#pulled.has(node.name));
       this.#tried += AHEAD;
-      const call = { ...this.run.call, holdMs: AHEAD_HOLD_MS, quietMs: AHEAD_HOLD_MS };
+      const call = { ...this.run.call, pollMs: AHEAD_POLL_MS, quietMs: AHEAD_POLL_MS };
       const outcome = await activities('pull ahead').pullImages(call, { pulls, ahead: true });
       if (outcome.kind === 'done') this.#note(outcome.value);
     }

@@ -11,6 +11,7 @@ import type { Finding } from '../../../api/finding.js';
 import {
   blockedUntilFixed,
   digest,
+  isRemoval,
   type Outcome,
   type PollOptions,
   type Unfinished,
@@ -32,18 +33,18 @@ export interface WaitOptions extends WaitId, Partial<Pick<WaitRules, 'onSkip'>> 
   /** How long a late wait goes on before it blocks, for a step that does something about being late. */
   graceMs?: number;
   /** The longest that one activity waits before it reports back. */
-  holdMs?: number;
+  pollMs?: number;
 }
 
-const HOLD_MS = 60_000;
+const POLL_MS = 60_000;
 const FIRST_REPORT_MS = 1_500;
 const NEXT_REPORT_MS = 10_000;
-/** Beyond its hold, an activity's time is not held against the wait: the worker may have been unable to look. */
+/** Beyond its polling, an activity's time is not held against the wait: the worker may have been unable to look. */
 const LOOK_MS = 10_000;
 /** A wait of this age is parked for continue-as-new. A younger one is likely to end by itself. */
 const PARK_AFTER_MS = 5 * 60_000;
 const SHORTEST_LOOK_MS = 1_000;
-const SLOWEST_POLL_MS = 5 * 60_000;
+const LONGEST_REST_MS = 5 * 60_000;
 
 /**
  * Repeats an attempt until it is done, and shows its causes meanwhile. A wait that is late blocks the run, and still
@@ -121,9 +122,9 @@ class Waiting {
         await this.#block(outcome);
       } else {
         run.waits.unblock(wait);
-        // Activities hold before they report a wait. This keeps one that does not from flooding the history.
+        // Activities poll before they report a wait. This keeps one that does not from flooding the history.
         if (Date.now() - began < SHORTEST_LOOK_MS / 2) await this.#rest(SHORTEST_LOOK_MS);
-        run.waits.spend(wait, Math.min(Date.now() - began, call.holdMs + LOOK_MS));
+        run.waits.spend(wait, Math.min(Date.now() - began, call.pollMs + LOOK_MS));
       }
     }
   }
@@ -165,7 +166,7 @@ class Waiting {
     const leftMs = blocked ? 0 : (late ? this.#blockAfterMs : this.#lateAfterMs) - spentMs;
     return {
       ...this.run.call,
-      holdMs: Math.max(0, Math.min(this.options.holdMs ?? HOLD_MS, leftMs)),
+      pollMs: Math.max(0, Math.min(this.options.pollMs ?? POLL_MS, leftMs)),
       quietMs: shown ? NEXT_REPORT_MS : FIRST_REPORT_MS,
       known: shown ? digest(findings) : undefined,
       late: late || undefined,
@@ -213,8 +214,8 @@ class Waiting {
   async #block(outcome: Unfinished): Promise<void> {
     if (this.#rules.bestEffort || this.run.control.aborting) throw new Abandoned(outcome.findings);
     this.run.waits.block(this.wait);
-    const pollMs = Math.min(Math.max((Date.now() - this.wait.since) / 10, SHORTEST_LOOK_MS), SLOWEST_POLL_MS);
-    await this.#rest(outcome.kind === 'waiting' || outcome.recheck ? Math.round(pollMs) : undefined);
+    const restMs = Math.min(Math.max((Date.now() - this.wait.since) / 10, SHORTEST_LOOK_MS), LONGEST_REST_MS);
+    await this.#rest(outcome.kind === 'waiting' || outcome.recheck ? Math.round(restMs) : undefined);
   }
 
   async #rest(ms: number | undefined): Promise<void> {

@@ -25,7 +25,7 @@ const memberSchema = z.object({
     .optional(),
 });
 
-const wavesSchema = z.object({
+export const wavesSchema = z.object({
   waves: z.array(z.object({ concurrency: z.int(), approval: z.boolean(), soak: z.number() })),
   clusters: z.array(memberSchema),
   /** The wave under way, counted from 1. It is 0 until every cluster has been planned. */

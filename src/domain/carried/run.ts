@@ -23,7 +23,7 @@ const step = z.object({
   scheduler: text.optional(),
 });
 
-const requests = z.object({
+export const requestsSchema = z.object({
   /** The accepted requests, merged. It is parsed afresh, so that it gains the defaults of a later version. */
   given: z.custom<GivenRequest>(isMapping).optional(),
   target: targetSchema,
@@ -164,7 +164,7 @@ const health = z.object({
   passingSince: time.optional(),
 });
 
-const notifications = z.object({
+export const notificationsSchema = z.object({
   /** Whether the run has reached its first change, and so has announced itself. */
   started: z.boolean(),
   /** Whether the last word was `blocked`. */
@@ -203,7 +203,7 @@ export const carriedRunSchema = z.object({
   /** The ID under which the run holds the lock and names its hooks' Jobs: that of its first execution. */
   id: text,
   control: controlSchema.optional(),
-  requests: requests.optional(),
+  requests: requestsSchema.optional(),
   /** `wanted` from the first try, which may have succeeded unseen. */
   lock: z.enum(['none', 'wanted', 'held']).optional(),
   plan: plan.optional(),
@@ -213,7 +213,7 @@ export const carriedRunSchema = z.object({
   health: health.optional(),
   hooks: hooks.optional(),
   snapshot: z.object({ taken: z.boolean() }).optional(),
-  notifications: notifications.optional(),
+  notifications: notificationsSchema.optional(),
   status: status.optional(),
 });
 

@@ -11,6 +11,7 @@ import type { RunReading, RunWatch } from '../api/activities.js';
 import { PROGRESS_QUERY, workflowIdOf } from '../api/cluster-upgrade.js';
 import { type Finding, messageOf } from '../api/finding.js';
 import { type Fleet, fleetIdOf } from '../api/fleet-upgrade.js';
+import { tookOverFrom } from '../api/migration.js';
 import { digest } from '../api/outcome.js';
 import type { FailureType, Progress } from '../api/progress.js';
 import { parseFleet } from '../domain/request/fleet-schema.js';
@@ -43,7 +44,11 @@ export function fleetActivities() {
     async abortClusterRun({ cluster, firstRunId }: { cluster: string; firstRunId: string }): Promise<void> {
       const { workflow } = Context.current().client;
       try {
-        await workflow.getHandle(workflowIdOf(cluster), undefined, { firstExecutionRunId: firstRunId }).cancel();
+        const successor = await successorOf(cluster, firstRunId);
+        const firstExecutionRunId = successor
+          ? successor.raw.workflowExecutionInfo?.firstRunId || undefined
+          : firstRunId;
+        await workflow.getHandle(workflowIdOf(cluster), undefined, { firstExecutionRunId }).cancel();
       } catch (error) {
         if (!(error instanceof WorkflowNotFoundError)) throw error;
       }
@@ -67,10 +72,18 @@ function handleOf(cluster: string, runId: string | undefined) {
   return workflow.getHandle<() => Promise<Progress>>(workflowIdOf(cluster), runId, { followRuns: false });
 }
 
+/** The run that took over from one of 0.1.0, if one did. */
+async function successorOf(cluster: string, runId: string) {
+  const latest = await handleOf(cluster, undefined).describe();
+  return tookOverFrom(latest.memo, runId) ? latest : undefined;
+}
+
 /** The memo says how a run stands at no cost to its worker, so only a run that is held up is queried. */
 async function look(cluster: string, wanted: string | undefined): Promise<RunReading> {
   try {
     const { runId, status, memo } = await handleOf(cluster, wanted).describe();
+    const successor = status.name === 'TERMINATED' && (await successorOf(cluster, runId));
+    if (successor) return await look(cluster, successor.runId);
     if (status.name !== 'RUNNING') return await endingOf(cluster, runId);
     const step = HELD_UP.find((state) => state === memo?.state) ?? 'running';
     const causes = step === 'waiting' || step === 'blocked' ? await causesOf(cluster, runId) : [];

@@ -10,6 +10,7 @@ import {
 } from '@temporalio/client';
 import { PROGRESS_QUERY } from '../api/cluster-upgrade.js';
 import type { Finding } from '../api/finding.js';
+import { tookOverFrom } from '../api/migration.js';
 import type { Progress } from '../api/progress.js';
 import { abortable } from './abortable.js';
 import { isOutage } from './connection.js';
@@ -81,6 +82,10 @@ export abstract class RunHandle<P> {
 
   async #look(runId: string | undefined, isWorkerKnown = false): Promise<RunStatus<P>> {
     const described = await this.#call('any', () => this.#workflow(runId).describe());
+    if (described.status.name === 'TERMINATED') {
+      const latest = await this.#call('any', () => this.#workflow(undefined).describe());
+      if (tookOverFrom(latest.memo, described.runId)) return this.#look(latest.runId);
+    }
     const known = statusFromMemo(described);
     return described.status.name === 'RUNNING' ? this.#query(known, isWorkerKnown) : this.#ending(known);
   }

@@ -20,12 +20,11 @@ spec:
   {{- if $embedded }}
   # Two servers must never share the database.
   replicas: {{ min .Values.replicas 1 }}
-  strategy: { type: Recreate }
   {{- else }}
   replicas: {{ .Values.replicas }}
-  # Spelt out, since the API server's own defaults would stay behind and forbid a later change to Recreate.
-  strategy: { type: RollingUpdate, rollingUpdate: { maxSurge: 1, maxUnavailable: 0 } }
   {{- end }}
+  # Workers of two releases must never share a task queue. Runs wait in Temporal meanwhile.
+  strategy: { type: Recreate }
   selector:
     matchLabels: {{- include "belay.selector" . | nindent 6 }}
   template:

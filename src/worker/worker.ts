@@ -8,6 +8,7 @@ import { Clusters, createActivities } from '../activities/index.js';
 import { messageOf } from '../api/finding.js';
 import type { ConnectionSettings } from '../client/connection.js';
 import { type Log, temporalLogger } from './log.js';
+import { startMigration } from './migration.js';
 import { activitySettingsOf, type WorkerSettings } from './settings.js';
 
 export interface RunningWorker extends AsyncDisposable {
@@ -81,7 +82,9 @@ export async function startWorker(
     activities: createActivities(activitySettings, clusters),
   });
 
+  const migration = await startMigration(temporal, settings.taskQueue, log);
   const ended = worker.run().finally(async () => {
+    migration[Symbol.dispose]();
     await clusters.close();
     await connection.close();
   });

@@ -61,6 +61,10 @@ it('passes on every setting that its schema allows', async () => {
   expect(settingsFrom(await environmentOf({ ...EMBEDDED, settings }))).toMatchObject(settings);
 });
 
+it('stops its workers before it starts those of another release', async () => {
+  expect((await render(OUTSIDE)).Deployment.spec.strategy).toEqual({ type: 'Recreate' });
+});
+
 it('runs one embedded Temporal at most, on a volume, and exposes it to nobody', async () => {
   const values = { ...EMBEDDED, replicas: 3 };
   const objects = await render(values);

@@ -1,4 +1,4 @@
-import { mkdtemp, rm } from 'node:fs/promises';
+import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Client, Connection } from '@temporalio/client';
@@ -11,10 +11,18 @@ export type TestTemporal = Awaited<ReturnType<typeof startTemporal>>;
 /** The file survives `kill -9`, but not a power cut. With a sync at each commit, tests go at the pace of the disk. */
 const NO_SYNC = ['journal_mode=wal', 'synchronous=off'];
 
+interface TemporalOptions {
+  ui?: boolean;
+  dynamicConfig?: Record<string, unknown>;
+  /** What the database file holds at the start. */
+  restore?: Buffer;
+}
+
 /** A real Temporal server, tuned for short timers, on a free port and a database file of its own. */
-export async function startTemporal(options: { ui?: boolean; dynamicConfig?: Record<string, unknown> } = {}) {
+export async function startTemporal({ restore, ...options }: TemporalOptions = {}) {
   const directory = await mkdtemp(join(tmpdir(), 'belay-temporal-'));
   const database = join(directory, 'temporal.db');
+  if (restore) await writeFile(database, restore);
   const settings = { ui: false, ...options, port: await freePort(), database, pragmas: NO_SYNC };
   let server = await startTemporalServer(settings);
   const connection = await Connection.connect({

@@ -1,4 +1,4 @@
-import { readdirSync } from 'node:fs';
+import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { freePort, isListening } from '../../../src/worker/ports.js';
@@ -6,6 +6,7 @@ import { belay, startBelay, startWorker } from '../../support/belay.js';
 import { nodes, startTestLab, type TestLab } from '../../support/lab.js';
 import { scratchDirectory } from '../../support/scratch.js';
 import { startTemporal } from '../../support/temporal.js';
+import { DATABASE, readRecording } from '../../workflows/migration/recording.js';
 
 let lab: TestLab;
 beforeAll(async () => {
@@ -55,6 +56,16 @@ it('stops on Ctrl-C in the middle of a node, and carries on with the same comman
   expect(await lab.cordoned()).toEqual([]);
   expect(readdirSync(join(stateDir, 'snapshots'), { recursive: true }).join()).toMatch(/lab.*\.(db|snapshot)/);
 }, 180_000);
+
+it('opens the database of 0.1.0, and migrates the runs on its task queue before it polls', async () => {
+  const { env, stateDir } = await laptop();
+  mkdirSync(stateDir);
+  writeFileSync(join(stateDir, 'temporal.db'), await readRecording(DATABASE));
+  await using worker = await startWorker({ args: ['--embedded', '--task-queue=another'], env });
+  const [beforePolling] = worker.log().split('Worker ready');
+  const migrated = [...beforePolling.matchAll(/"workflowId":"([^"]+)".*carries on as a new run/g)];
+  expect(migrated.map(([, workflowId]) => workflowId)).toEqual(['cluster-upgrade-on-another-queue']);
+}, 120_000);
 
 it('stops a worker on SIGTERM even when its Temporal has gone', async () => {
   await using temporal = await startTemporal();

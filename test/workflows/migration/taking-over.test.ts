@@ -61,6 +61,13 @@ it('reads a history wherever it ends', async () => {
   expect(cuts).toBeGreaterThan(100);
 });
 
+it('refuses a run whose request the new workflow would not take', async () => {
+  const { events } = await handleOf('cluster-upgrade-continued').fetchHistory();
+  const history = await readHistory(temporal.client, events);
+  history.carried.given = { talos: { version: 'soon' } };
+  expect(() => argumentsOf('cluster-upgrade', history)).toThrow('Its request is no longer valid.');
+});
+
 it('leaves alone a run on another task queue, and one that no worker has begun', async () => {
   const runs = ['cluster-upgrade-on-another-queue', 'cluster-upgrade-never-ran'];
   expect(await migrate(runs)).toEqual({ migrated: [], failed: [] });

@@ -127,6 +127,16 @@ export const CLAIMED_FOR: Record<Claim['purpose'], { kind: StageKind; part: Part
   kubelet: { kind: 'kubernetes', part: 'kubelet' },
 };
 
+/** Whether a claim is for a change that takes its node down. */
+export function claimReboots({ purpose }: Pick<Claim, 'purpose'>): boolean {
+  return STAGE_KINDS[CLAIMED_FOR[purpose].kind].reboots;
+}
+
+/** Whether a claim's image is an installer. */
+export function claimInstalls({ purpose }: Pick<Claim, 'purpose'>): boolean {
+  return CLAIMED_FOR[purpose].part === 'talos';
+}
+
 /** The manifest sync counts as a step. */
 export function countSteps(stage: Stage): number {
   const { steps, manifests } = workOf(stage);

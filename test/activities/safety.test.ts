@@ -318,7 +318,7 @@ it('changes nothing in a cluster other than the one that the run began on', asyn
 
 describe('a claim', () => {
   it.each([
-    ['claim', async (node) => void (await bench.act('commitClaim', node))],
+    ['claim', (node) => bench.act('commitClaim', node).then(() => {})],
     ['cordon', ({ name }) => bench.lab.kubectl('uncordon', name)],
     ['boot', rebootByHand],
   ])('is not written when the %s has changed since it was read', async (_, change) => {
@@ -365,7 +365,7 @@ describe('a claim', () => {
 describe('an install', () => {
   it('is sent only by the attempt whose mark was written', async () => {
     const input = await claimed(await worker());
-    const rival = async () => void (await bench.act('installNode', input));
+    const rival = () => bench.act('installNode', input).then(() => {});
     onTestFinished(bench.tap.intercept({ method: 'PATCH', body: /sent/, times: 1, before: rival }));
     expect((await bench.act('installNode', input)).value).toEqual(await claimOn(input.node));
     expect(bench.lab.node(input.node.name).installs).toBe(1);

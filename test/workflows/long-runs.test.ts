@@ -130,7 +130,7 @@ describe.concurrent('continue-as-new', () => {
     await run.end();
     const events = (await run.histories()).flatMap((history) => history.events);
     const labels = events.map(
-      (event) => event.activityTaskScheduledEventAttributes && `${event.userMetadata.summary.data}`,
+      (event) => event.activityTaskScheduledEventAttributes && Buffer.from(event.userMetadata.summary.data).toString(),
     );
     expect(labels.filter((label) => label === '"configure kube-apiserver on cp-1"')).toHaveLength(1);
   });

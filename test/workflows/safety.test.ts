@@ -7,6 +7,7 @@ import type { FakeCluster } from '../support/fake-cluster.js';
 import { type FakeRun, until } from '../support/fake-environment.js';
 import {
   CEPH,
+  closedWindow,
   DOWN,
   does,
   events,
@@ -257,5 +258,27 @@ describe.concurrent('a run that has lost the lock', () => {
     const end = await (await testEnv.start(cluster, TALOS)).end();
     expect(end.problems).toMatchObject([{ reason: 'LockLost' }]);
     expect(cluster.reached).not.toContain('sweep');
+  });
+});
+
+describe.concurrent('time in which the run stood still', () => {
+  it('is followed by a new plan when the window lets it go on', async () => {
+    const cluster = testEnv.cluster();
+    const run = await testEnv.start(cluster, { ...TALOS, windows: [closedWindow()], nodes: { selector: '!spare' } });
+    await run.waitsOn('OutsideWindow');
+    cluster.node('cp-1').labels = { spare: 'yes' };
+    await run.signal('run-now');
+    expect([(await run.end()).outcome, cluster.did('install')]).toEqual(['partial', ['install w-1']]);
+  });
+
+  it('does not count as soak', async () => {
+    const cluster = workersBehind(testEnv, 2);
+    const run = await testEnv.start(cluster, { ...TALOS, nodes: { soak: '1h' } });
+    const before = await run.waitsOn('Soaking');
+    await run.signal('pause');
+    await run.is('paused');
+    await run.signal('resume');
+    expect((await run.waitsOn('Soaking')).message).not.toBe(before.message);
+    await run.handle.terminate();
   });
 });

@@ -2,6 +2,7 @@ import { type Command } from '../../api/command.js';
 import type { Finding } from '../../api/finding.js';
 import { blocked, done } from '../../api/outcome.js';
 import type { NodeRef } from '../../api/plan.js';
+import { claimInstalls } from '../../api/stages.js';
 import { kernelLogCommand, kubectl, machineStatusCommand, serviceLogCommand } from '../../domain/commands.js';
 import { CLAIM_ANNOTATION, type Claim, dropClaimCommand, isCommitted } from '../../domain/node/claim.js';
 import { mayStandDown, unansweredFailure } from '../../domain/node/claim-rules.js';
@@ -41,7 +42,7 @@ export function claimActivities(clusters: Clusters) {
       const machine = context.cluster.machine(node);
       const self = { ...input.node, address: node.address };
       const warnings = [
-        claim.purpose === 'talos' && (await alignInstallImage(machine, self, claim.image, () => requireLock(context))),
+        claimInstalls(claim) && (await alignInstallImage(machine, self, claim.image, () => requireLock(context))),
         claim.faults?.length && (await stillNotReady(machine, self)),
       ];
       await release(context, node, 'Upgraded', `Belay verified ${claim.purpose} ${claim.version}.`);

@@ -3,6 +3,7 @@ import type { Drained, DrainOptions } from '../../api/activities.js';
 import { type Finding, Trouble } from '../../api/finding.js';
 import { done, waiting } from '../../api/outcome.js';
 import type { NodeRef } from '../../api/plan.js';
+import { claimReboots } from '../../api/stages.js';
 import { describeBudgetCommand, kubectl } from '../../domain/commands.js';
 import type { Claim, Purpose } from '../../domain/node/claim.js';
 import { newClaim, servesFor } from '../../domain/node/claim-rules.js';
@@ -56,7 +57,7 @@ async function claimNode(context: Context, name: string, to: Purpose, cordon: bo
   const node = await requireNode(context.cluster, name);
   const held = claimOf(node);
   if (servesFor(held, to)) return { node, claim: held };
-  const faults = to.purpose === 'talos' ? standingFaults(await readStage(context.cluster.machine(node))) : undefined;
+  const faults = claimReboots(to) ? standingFaults(await readStage(context.cluster.machine(node))) : undefined;
   const claim = { ...newClaim(to, { ...node, claim: held }, { run: context.call.run, cordon }), faults };
   await requireLock(context);
   const claimed = await writeClaim(context.cluster.kubernetes, node, claim, claim.cordoned || undefined);

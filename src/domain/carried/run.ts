@@ -154,6 +154,7 @@ const hooks = z.object({
 
 const windows = z.object({
   runNow: z.boolean(),
+  wereClosed: z.boolean().optional(),
   /** The windows' last reading. Beyond it they count as closed. */
   stretches: z.array(z.object({ open: z.boolean(), from: time, until: time.optional() })),
 });

@@ -1,6 +1,7 @@
 import type { Setback } from '../../api/activities.js';
 import type { Reason } from '../../api/reasons.js';
 import type { Step } from '../../api/stages.js';
+import { claimInstalls } from '../../api/stages.js';
 import type { Boot } from './boot.js';
 import { type Claim, isCommitted, type Purpose } from './claim.js';
 
@@ -39,7 +40,7 @@ export function newClaim(
 
 /** The claim under which an install goes on, or why none does. */
 export function claimToInstall(claim: Claim | undefined): Claim | Setback {
-  if (claim?.purpose !== 'talos') return 'unclaimed';
+  if (!claim || !claimInstalls(claim)) return 'unclaimed';
   return claim.failed ? 'failed' : claim;
 }
 

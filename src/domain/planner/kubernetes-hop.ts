@@ -1,6 +1,6 @@
 import { type Finding } from '../../api/finding.js';
 import { type ComponentImage, type KubernetesNode, type PlanLimits, refOf } from '../../api/plan.js';
-import { CLAIMED_FOR, STAGE_KINDS } from '../../api/stages.js';
+import { claimReboots } from '../../api/stages.js';
 import { kubectl, LIST_NODES, reachCommand } from '../commands.js';
 import { retagImage, splitImage } from '../installer/image-reference.js';
 import { dropClaimCommand, isCommitted } from '../node/claim.js';
@@ -164,8 +164,7 @@ function lost(model: NodeModel): Obstacle[] {
 /** A node that was skipped past its point of no return may still boot a new Talos, and a hop must not overlap that. */
 function midUpgrade(model: NodeModel): Obstacle[] {
   const { name, claim } = model.node;
-  if (!isSkipped(model) || !claim || !isCommitted(claim) || !STAGE_KINDS[CLAIMED_FOR[claim.purpose].kind].reboots)
-    return [];
+  if (!isSkipped(model) || !claim || !isCommitted(claim) || !claimReboots(claim)) return [];
   const message = `${name} was skipped in the middle of its Talos upgrade. Mend or delete it, or remove its claim.`;
   return [{ reason: 'NodeMidUpgrade', message, node: name, commands: [dropClaimCommand(name)], excused: true }];
 }

@@ -1,7 +1,7 @@
 import type { Finding } from '../../api/finding.js';
 import type { Stage } from '../../api/plan.js';
 import { type Reason } from '../../api/reasons.js';
-import { rebootsIn } from '../../api/stages.js';
+import { claimInstalls, rebootsIn } from '../../api/stages.js';
 import { etcdMembersCommand, LIST_NODES } from '../commands.js';
 import { isCommitted } from '../node/claim.js';
 import type { Request } from '../request/request.js';
@@ -82,7 +82,7 @@ export function downgrades({ models }: ClusterModel, { talos, kubernetes, allow 
 /** A node that is past its point of no return is as good as at the version in its claim. */
 function talosVersions({ talos, restraint, node: { claim } }: NodeModel): string[] {
   if (restraint || !talos) return [];
-  return claim?.purpose === 'talos' && isCommitted(claim) ? [claim.version] : [talos];
+  return claim && claimInstalls(claim) && isCommitted(claim) ? [claim.version] : [talos];
 }
 
 export function quorumLoss({ models }: ClusterModel, stages: Stage[], { allow }: Request): Finding[] {

@@ -110,9 +110,9 @@ export class Run {
     return troubled.length > 0 && !troubled.some((other) => other === node);
   }
 
-  /** Whether new work may begin. It must not while a request that could call it off has yet to be judged. */
+  /** Whether new work may begin. It must not while a request, or the opening of a window, may yet outdate the plan. */
   get mayStart(): boolean {
-    return !this.mustStop() && !this.windingDown && !this.requests.hasPending;
+    return !this.mustStop() && !this.windingDown && !this.requests.hasPending && !this.windows.haveJustOpened;
   }
 
   /** A place between steps at which the run can leave what it is doing. */

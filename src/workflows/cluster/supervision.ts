@@ -79,7 +79,7 @@ async function attempt(run: Run, runbook: Runbook): Promise<RunOutcome | 'parked
     if (error instanceof Fatal) control.fail(error.findings);
     else if (error instanceof Abandoned) control.warn(...error.findings);
     else if (!(error instanceof Stopped || error instanceof Parked)) throw error;
-    if (control.failing) return 'failed';
+    if (error instanceof Fatal || control.failing) return 'failed';
     return control.givenUp ? 'aborted' : 'parked';
   }
 }

@@ -7,6 +7,7 @@ import {
 } from '@temporalio/workflow';
 import type { Activities } from '../../api/activities.js';
 import { CARRIED_FORMAT } from '../../api/format.js';
+import { MIGRATED_FROM } from '../../api/migration.js';
 import { failure } from './failure.js';
 
 const SECOND_INPUT = 'The workflow takes one input, and was given a second. Put everything in the first.';
@@ -38,8 +39,10 @@ export async function parseCarried<T>(parse: (activities: Activities) => Promise
   }
 }
 
+/** Whether Belay itself has started this execution, to go on from another. */
 function isContinued(): boolean {
-  return workflowInfo().continuedFromExecutionRunId !== undefined;
+  const { continuedFromExecutionRunId, memo } = workflowInfo();
+  return continuedFromExecutionRunId !== undefined || memo?.[MIGRATED_FROM] !== undefined;
 }
 
 export function continueAsNew(carried: object): Promise<never> {

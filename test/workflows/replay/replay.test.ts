@@ -90,12 +90,9 @@ describe('the histories', () => {
 
   it.each([WORKFLOW_TYPE, FLEET_WORKFLOW_TYPE])('end %s in every way', (type) => {
     const endings = RECORDED.filter((one) => one.type === type).map(({ history }) => history.events.at(-1).eventType);
-    expect([...new Set(endings)].map((ending) => ending.replace(/.*EXECUTION_/, '')).toSorted()).toEqual([
-      'CANCELED',
-      'COMPLETED',
-      'CONTINUED_AS_NEW',
-      'FAILED',
-    ]);
+    expect(new Set(endings.map((ending) => ending.replace(/.*EXECUTION_/, '')))).toEqual(
+      new Set(['COMPLETED', 'FAILED', 'CANCELED', 'CONTINUED_AS_NEW']),
+    );
   });
 
   it('enter every wait', () => {

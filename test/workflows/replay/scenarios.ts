@@ -215,8 +215,9 @@ export const RUNS: Record<string, Scenario> = {
     return testEnv.start(cluster, KUBERNETES);
   },
 
-  async 'hook-left-running'({ client, cluster }) {
-    const workflowId = `cluster-upgrade-${cluster().name}`;
+  async 'hook-left-running'(testEnv) {
+    const { client } = testEnv;
+    const workflowId = `cluster-upgrade-${testEnv.cluster().name}`;
     const running = { name: 'in', image: 'ceph', activeDeadlineSeconds: 60 };
     const span = { key: '1', node: 'w-1', versions: {}, ran: [], ready: false, running };
     const carried = { format: 1, id: 'earlier', hooks: { opened: 1, spans: { shared: [[]], rows: [[0, span]] } } };

@@ -32,6 +32,15 @@ export class Windows {
     return !current || (current.until !== undefined && current === this.#state.stretches.at(-1));
   }
 
+  /** Whether they have opened since the run last took `notice` of them. */
+  get haveJustOpened(): boolean {
+    return this.open && this.#state.wereClosed === true;
+  }
+
+  notice(): void {
+    this.#state.wereClosed = !this.open;
+  }
+
   read(stretches: Stretch[]): void {
     this.#state.stretches = stretches;
   }
@@ -58,6 +67,10 @@ export async function watchWindows(run: Run): Promise<void> {
   const { windows, requests } = run;
   await condition(() => requests.inForce !== undefined);
   for (;;) {
+    // The plan may be days old by the time that a window opens.
+    if (windows.haveJustOpened && run.idle && run.plan.stage) run.plan.outdate();
+    windows.notice();
+
     const { open, current, needsReading } = windows;
     if (needsReading) {
       const { request } = run;
@@ -70,7 +83,5 @@ export async function watchWindows(run: Run): Promise<void> {
         ? condition(hasChanged)
         : condition(hasChanged, current.until - Date.now(), timer));
     }
-    // The plan may be days old by the time that a window opens.
-    if (!open && windows.open && run.idle && run.plan.stage) run.plan.outdate();
   }
 }

@@ -1,5 +1,7 @@
 import { describe, expect, it } from 'vitest';
+import { WORKFLOW_TYPE, workflowIdOf } from '../../src/api/cluster-upgrade.js';
 import { waiting } from '../../src/api/outcome.js';
+import { FakeRun } from '../support/fake-environment.js';
 import {
   closedWindow,
   DOWN,
@@ -64,6 +66,16 @@ describe.concurrent('a Node that is deleted', () => {
     },
   );
 
+  it('after its change still blocks the run when a request names another version', async () => {
+    const cluster = testEnv.cluster({ workers: 2 });
+    cluster.onEffect = (effect) => effect === 'kubelet w-1' && cluster.remove('w-1');
+    const run = await testEnv.start(cluster, KUBERNETES);
+    await run.waitsOn('NodeLost');
+    await run.request({ kubernetes: 'v1.34.4' });
+    const progress = await run.shows(({ observedGeneration }) => observedGeneration === 2);
+    expect(progress.waitingOn).toMatchObject([{ reason: 'NodeLost', blocked: true }]);
+  });
+
   it("before its kubelet's turn is only marked as removed", async () => {
     const cluster = testEnv.cluster({ workers: 2 });
     cluster.onEffect = (effect) => effect === 'kubelet w-1' && cluster.remove('w-2');
@@ -112,10 +124,13 @@ describe.concurrent.each(['kube-apiserver', 'kubelet'])('a %s that never becomes
     expect(cluster.did(component)).toEqual([`${component} cp-1`]);
   });
 
-  it('is superseded by a request for another version', async () => {
+  it.each([
+    ['version', 'v1.34.4'],
+    ['imageRepository', 'mirror.example/k8s'],
+  ])('is superseded by a request for another %s', async (key, value) => {
     const { cluster, run, mend } = await blocked();
     cluster.onEffect = (effect) => effect === `${component} cp-1` && mend();
-    await run.request({ kubernetes: 'v1.34.4', nodes: { timeout: '1h' } });
+    await run.request({ kubernetes: { [key]: value }, nodes: { timeout: '1h' } });
     const end = await run.end();
     expect([end.outcome, cluster.did(component).slice(0, 2)]).toEqual([
       'upgraded',
@@ -164,6 +179,41 @@ describe.concurrent('pulls', () => {
     expect([progress.state, cluster.did('kube-apiserver')]).toEqual(['running', ['kube-apiserver cp-1']]);
     pulled();
     expect((await run.end()).outcome).toBe('upgraded');
+  });
+
+  it('of a control plane that was skipped are still made, since a hop cannot leave it out', async () => {
+    const cluster = testEnv.cluster({ workers: 0 });
+    cluster.node('cp-1').pullsSlowly = true;
+    cluster.hold('drain cp-1', FORBIDDEN);
+    const run = await testEnv.start(cluster, { ...TALOS, ...KUBERNETES });
+    await run.is('blocked');
+    await run.signal('skip');
+    expect([(await run.end()).outcome, cluster.did('kube-apiserver')]).toEqual(['partial', ['kube-apiserver cp-1']]);
+  });
+});
+
+describe.concurrent('a target that is replaced', () => {
+  it.each([
+    [
+      'while an API server waits for its image',
+      'slow pull cp-1',
+      KUBERNETES,
+      { kubernetes: 'v1.33.5' },
+      'kube-apiserver',
+    ],
+    ['while a node drains', 'drain cp-1', TALOS, { talos: 'v1.12.7' }, 'install'],
+  ])('%s is never applied', async (_, step, first, second, verb) => {
+    const cluster = testEnv.cluster({ workers: 0 });
+    cluster.node('cp-1').pullsSlowly = true;
+    const clear = cluster.hold(step);
+    const carried = { format: 1, id: cluster.name, snapshot: { taken: true } };
+    const start = { workflowId: workflowIdOf(cluster.name), taskQueue: WORKFLOW_TYPE, args: [first, carried] };
+    const run = new FakeRun(testEnv.client, await testEnv.client.workflow.start(WORKFLOW_TYPE, start));
+    await reaches(cluster, step);
+    expect((await run.request(second)).verdict).toBe('accepted');
+    clear();
+    await run.shows(({ observedGeneration }) => observedGeneration === 2);
+    expect([(await run.end()).outcome, cluster.did(verb)]).toEqual(['upgraded', [`${verb} cp-1`]]);
   });
 });
 
@@ -237,6 +287,23 @@ describe.concurrent('a run', () => {
     await run.request({ hooks: { beforeRun: [{ name: 'set-noout', image: 'ceph:2' }] } });
     await run.end();
     expect(cluster.did('beforeRun')).toEqual(['beforeRun set-noout']);
+  });
+
+  it('lists a component that it leaves unverified', async () => {
+    const cluster = testEnv.cluster();
+    cluster.hold('kube-apiserver cp-1', NOT_READY);
+    const run = await testEnv.start(cluster, KUBERNETES);
+    await reaches(cluster, 'kube-apiserver cp-1');
+    for (const signal of ['abort', 'abort']) await run.signal(signal);
+    expect(warningsOf(await run.end(), 'LeftInCluster')).toEqual([expect.stringContaining('kube-apiserver on cp-1')]);
+  });
+
+  it('goes on with its last soak after a request', async () => {
+    const run = await testEnv.start(workersBehind(testEnv, 1), { ...TALOS, nodes: { soak: '1h' } });
+    const soak = await run.waitsOn('Soaking');
+    await run.request({ nodes: { timeout: '1h' } });
+    expect((await run.shows(({ observedGeneration }) => observedGeneration === 2)).waitingOn).toEqual([soak]);
+    await run.handle.terminate();
   });
 
   it('lists the cordon that it leaves when it loses its lock', async () => {

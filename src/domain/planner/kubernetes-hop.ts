@@ -124,6 +124,7 @@ function alreadyAt(
     return [];
   return parts
     .filter((part) => part.version === version && part.component !== 'kube-proxy' && !isChanged(part))
+    .filter(({ component }) => node.machine?.images[component].image !== undefined)
     .map(({ component, image }) => ({ node: refOf(node), component, image }));
 }
 

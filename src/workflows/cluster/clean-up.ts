@@ -1,7 +1,7 @@
 import { command } from '../../api/command.js';
 import type { Finding } from '../../api/finding.js';
 import { releaseLock } from './lock.js';
-import type { Change } from './record.js';
+import { type Change, isCommitted } from './record.js';
 import type { Run } from './run.js';
 import { runAfterHooks, runOwedNodeHooks } from './safeguards/hooks.js';
 import { releaseSilences } from './safeguards/silences.js';
@@ -18,6 +18,7 @@ export async function cleanUp(run: Run): Promise<void> {
   run.waits.dropParked(() => true);
   run.plan.drop();
 
+  run.control.warn(...unfinished.filter((change) => isCommitted(change) && !change.claimed).map(unverified));
   await releaseClaims(run, unfinished);
   await runOwedNodeHooks(run);
   await runAfterHooks(run);
@@ -36,6 +37,16 @@ async function releaseClaims(run: Run, unfinished: Change[]): Promise<void> {
     activities.sweepClaims(call),
   );
   control.warn(...(left ?? [UNSWEPT]));
+}
+
+/** No claim tells of such a change. */
+function unverified({ node: { name }, part, version }: Change): Finding {
+  return {
+    reason: 'LeftInCluster',
+    message: `${part} on ${name} may have been set to ${version}, and has not been verified.`,
+    node: name,
+    commands: [command('See where it stands', 'kubectl', 'describe', 'node', name)],
+  };
 }
 
 function stillClaimed({ node: { name }, version }: Change): Finding {

@@ -24,7 +24,9 @@ export async function planAfresh(run: Run): Promise<void> {
   record.forgetRemovals();
   run.control.warn(...summary.warnings.filter(({ message }) => !plan.warnings.some((old) => old.message === message)));
   adoptClaims(run, summary);
-  run.waits.dropParked((node) => node === undefined || !record.openOn(node));
+  const isLastCheck = !summary.next && record.open.length === 0 && run.health.isDue(run.request);
+  const lastCheck = isLastCheck ? run.waits.find({ for: 'health' }) : undefined;
+  run.waits.dropParked((wait) => (wait.node === undefined ? wait !== lastCheck : !record.openOn(wait.node)));
   await runOwedNodeHooks(run);
   run.checkpoint();
 

@@ -4,11 +4,12 @@ import { CARRIED_FORMAT } from '../../api/format.js';
 import type { PollOptions } from '../../api/outcome.js';
 import type { PlanLimits } from '../../api/plan.js';
 import type { Request } from '../../api/request.js';
+import { STAGE_KINDS } from '../../api/stages.js';
 import { Control } from '../runtime/control.js';
 import { Parked, Stopped } from '../runtime/interruptions.js';
 import { Lock } from './lock.js';
 import { RunPlan } from './plan.js';
-import { RunRecord } from './record.js';
+import { type Change, RunRecord } from './record.js';
 import { Requests } from './requests.js';
 import { Health } from './safeguards/health.js';
 import { Hooks } from './safeguards/hooks.js';
@@ -93,7 +94,7 @@ export class Run {
 
   /** Whether nothing is in flight: no node, no hook and no manifest sync. */
   get idle(): boolean {
-    return this.record.open.length === 0 && !this.waits.hasCommitted;
+    return this.record.open.length === 0 && !this.waits.hasWorkInFlight;
   }
 
   /** Whether the run should start nothing more, and leave its stage once nothing is in flight. */
@@ -113,6 +114,11 @@ export class Run {
   /** Whether new work may begin. It must not while a request, or the opening of a window, may yet outdate the plan. */
   get mayStart(): boolean {
     return !this.mustStop() && !this.windingDown && !this.requests.hasPending && !this.windows.haveJustOpened;
+  }
+
+  /** Whether the request no longer names the version that it did when a change began. */
+  isRetargeted({ stage, requested }: Change): boolean {
+    return this.requests.target[STAGE_KINDS[stage.kind].product] !== requested;
   }
 
   /** A place between steps at which the run can leave what it is doing. */

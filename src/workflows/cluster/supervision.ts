@@ -48,7 +48,7 @@ export function supervise(
     const { control, requests } = run;
     for (;;) {
       const outcome = await attempt(run, runbook);
-      if (outcome === 'parked') {
+      if (outcome === 'again') {
         if (control.historyFull) await sentNotifications(run);
         if (control.historyFull && !control.aborting) return continueAsNew(run.carried);
         continue;
@@ -65,8 +65,8 @@ export function supervise(
   });
 }
 
-/** Follows the runbook to its end, or to an interruption. */
-async function attempt(run: Run, runbook: Runbook): Promise<RunOutcome | 'parked'> {
+/** Follows the runbook to its end. After an interruption it is to be tried `again`, which an abort is too, once. */
+async function attempt(run: Run, runbook: Runbook): Promise<RunOutcome | 'again'> {
   const { control } = run;
   run.plan.dropIfOutdated();
   try {
@@ -80,7 +80,7 @@ async function attempt(run: Run, runbook: Runbook): Promise<RunOutcome | 'parked
     else if (error instanceof Abandoned) control.warn(...error.findings);
     else if (!(error instanceof Stopped || error instanceof Parked)) throw error;
     if (error instanceof Fatal || control.failing) return 'failed';
-    return control.givenUp ? 'aborted' : 'parked';
+    return control.givenUp ? 'aborted' : 'again';
   }
 }
 

@@ -1,5 +1,5 @@
 import type { ClaimedNode, PlanSummary } from '../../../api/activities.js';
-import { CLAIMED_FOR, isSameStage, STAGE_KINDS } from '../../../api/stages.js';
+import { CLAIMED_FOR, isSameStage, unpackSteps } from '../../../api/stages.js';
 import { Fatal } from '../../runtime/interruptions.js';
 import type { Change } from '../record.js';
 import type { Run } from '../run.js';
@@ -9,25 +9,36 @@ import { changeNode } from './sequence.js';
 /** Brings the record in line with the claims that a plan has found, whoever wrote them and whatever their target. */
 export function adoptClaims(run: Run, summary: PlanSummary): void {
   const { record } = run;
-  for (const change of record.open) {
+  // A plan that is refused takes the place of nothing.
+  for (const change of summary.problems.length === 0 ? record.open : []) {
     if (isFailureMoot(run, change, summary)) record.withdraw(change);
     else if (isSuperseded(run, change, summary)) record.close(change, { verified: false });
   }
   for (const claimed of summary.claims) if (!record.openOn(claimed.node.name)) adopt(run, claimed);
 }
 
-/** A failed install stops counting when the plan has other ideas for its node, but not when it only leaves it out. */
-function isFailureMoot({ plan }: Run, { phase, node: { name } }: Change, { claims, problems }: PlanSummary): boolean {
-  const isPlanned = plan.node(name)?.step === 'pending' || plan.node(name)?.step === 'done';
-  return phase === 'failed' && isPlanned && problems.length === 0 && !claims.some(({ node }) => node.name === name);
+/** A failed install stops counting when the plan has other ideas for its node. */
+function isFailureMoot(run: Run, change: Change, { claims }: PlanSummary): boolean {
+  return (
+    change.phase === 'failed' && isPlanned(run, change) && !claims.some(({ node }) => node.name === change.node.name)
+  );
 }
 
-/** A request for another version is the way out of an image that does not work. Nothing else in a request is. */
-function isSuperseded({ requests }: Run, change: Change, { outline, problems }: PlanSummary): boolean {
-  const { stage, requested, claimed } = change;
-  const version = requests.target[STAGE_KINDS[stage.kind].product];
-  if (claimed || problems.length > 0 || version === undefined || version === requested) return false;
-  return !outline.some((planned) => isSameStage(planned, stage));
+/** A request for another image is the way out of one that does not work. Nothing else in a request is. */
+function isSuperseded(run: Run, change: Change, { next, outline }: PlanSummary): boolean {
+  const { node, part, stage, claimed } = change;
+  if (claimed) return false;
+  const successor =
+    next && unpackSteps(next.steps).find((step) => step.node.name === node.name && step.part === part)?.image;
+  if (next && isSameStage(next, stage)) return successor !== undefined && successor !== change.image;
+  const isStageDropped = run.isRetargeted(change) && !outline.some((planned) => isSameStage(planned, stage));
+  return isStageDropped && (successor !== undefined || isPlanned(run, change));
+}
+
+/** Whether the plan answers for the node: it is neither deleted nor left out. */
+function isPlanned({ plan }: Run, { node }: Change): boolean {
+  const step = plan.node(node.name)?.step;
+  return step === 'pending' || step === 'done';
 }
 
 function adopt({ plan, record }: Run, { node, claim }: ClaimedNode): void {

@@ -59,7 +59,7 @@ async function pull(run: Run, change: Change, pulls: Pulls): Promise<void> {
   if (!due) return;
   const { phase } = change;
   run.record.advance(change, { phase: 'pulling' });
-  await pulls.pullNow(due);
+  await pulls.pullNow(due, PART_RULES[change.part].optional ? 'node' : 'never');
   run.record.advance(change, { phase: phase === 'draining' ? phase : 'preparing' });
 }
 

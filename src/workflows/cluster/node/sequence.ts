@@ -7,10 +7,10 @@ import { PART_RULES } from './parts.js';
 import { type NodeContext, prepare } from './prepare.js';
 
 /**
- * `withdrawn`: the node is as it was, and has another turn. `deferred`: it is no longer as planned. `left`: an operator
- * has skipped it, or an abort has given up on it.
+ * `withdrawn`: the node is as it was, and has another turn. `deferred`: it is no longer as planned. `given-up`: by `skip`,
+ * or by an abort.
  */
-type NodeResult = 'verified' | 'withdrawn' | 'deferred' | 'removed' | 'left';
+type NodeResult = 'verified' | 'withdrawn' | 'deferred' | 'removed' | 'given-up';
 
 /**
  * The one sequence for every change to a node, from wherever the record says that it stands:
@@ -26,7 +26,8 @@ export async function changeNode(run: Run, change: Change, context?: NodeContext
   run.waits.dropParkedOf(node.name);
   if (result === 'removed') run.record.markRemoved(node.name);
   else if (result !== 'verified' && change.claimed) await standDown(run, change);
-  if (result === 'deferred') run.plan.defer(node.name);
+  // A roll admits a node again and again until its step has ended, so only a withdrawal may leave it outstanding.
+  if (result === 'deferred' || result === 'given-up') run.plan.defer(node.name);
   run.record.close(change, { verified: result === 'verified' });
   await runAfterHooks(run, node.name);
 }
@@ -37,6 +38,7 @@ async function takeTurn(run: Run, change: Change, context: NodeContext | undefin
   if (!isCommitted(change)) {
     if (!context) return 'withdrawn';
     if (!(await prepare(run, change, context))) return 'deferred';
+    if (isOvertaken(run, change)) return 'withdrawn';
     // From here the node may take the change, so pause and abort must wait for it.
     record.commit(change, rules.firstPhase);
   }
@@ -52,12 +54,17 @@ async function takeTurn(run: Run, change: Change, context: NodeContext | undefin
   return 'withdrawn';
 }
 
+/** A drain is not thrown away for just any new request. A change that has cost nothing yet waits for the next plan. */
+function isOvertaken(run: Run, change: Change): boolean {
+  return run.isRetargeted(change) || (!change.claimed && (run.plan.isOutdated || run.requests.hasPending));
+}
+
 function resultOf(run: Run, error: unknown): NodeResult {
   if (error instanceof Stopped) return 'withdrawn';
   if (error instanceof Removed) return 'removed';
   if (error instanceof Abandoned) run.control.warn(...error.findings);
   else if (!(error instanceof Skipped)) throw error;
-  return 'left';
+  return 'given-up';
 }
 
 /** Returns a verified node to service. */

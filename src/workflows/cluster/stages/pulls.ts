@@ -6,7 +6,7 @@ import { PART_RULES } from '../node/parts.js';
 import type { ActiveStage } from '../plan.js';
 import type { Run } from '../run.js';
 import { waitFor } from '../waits/wait-for.js';
-import { isLeft } from './steps.js';
+import { isOutstanding } from './steps.js';
 
 /** How many nodes pull at once, and so how far the pulls run ahead of the roll. */
 const AHEAD = 64;
@@ -26,7 +26,7 @@ export class Pulls {
     private readonly run: Run,
     stage: ActiveStage,
   ) {
-    this.#all = pullsOf(stage.steps.filter((step) => isLeft(run, step)));
+    this.#all = pullsOf(stage.steps.filter((step) => isOutstanding(run, step)));
   }
 
   /** Pulls on the first nodes, and on enough others to prove every image, before anything is cordoned. */
@@ -53,9 +53,9 @@ export class Pulls {
     return this.#pulled.has(node) ? undefined : this.#all.get(node);
   }
 
-  async pullNow(pull: Pull): Promise<void> {
+  async pullNow(pull: Pull, onSkip: 'node' | 'never'): Promise<void> {
     const question = { pulls: [pull], ahead: false };
-    const options = { for: 'pull', node: pull.node.name } as const;
+    const options = { for: 'pull', node: pull.node.name, onSkip } as const;
     this.#note(await waitFor(this.run, options, (activities, call) => activities.pullImages(call, question)));
   }
 

@@ -10,7 +10,7 @@ import type { Run } from '../run.js';
 import { isHealthGated, passHealthChecks } from '../safeguards/health.js';
 import { Budget } from './budget.js';
 import type { Pulls } from './pulls.js';
-import { isLeft } from './steps.js';
+import { isOutstanding } from './steps.js';
 
 /** Takes a group of like steps through the node sequence: control planes one at a time, workers in a sliding window. */
 export async function roll(run: Run, stage: ActiveStage, steps: Step[], pulls: Pulls): Promise<void> {
@@ -124,6 +124,6 @@ class Roll {
   }
 
   #dropEndedSteps(): void {
-    this.steps = this.steps.filter((step) => isLeft(this.run, step));
+    this.steps = this.steps.filter((step) => isOutstanding(this.run, step));
   }
 }

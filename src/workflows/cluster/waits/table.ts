@@ -5,9 +5,9 @@ export interface WaitRules {
   verb: string;
   /**
    * A `reading` changes nothing, and is dropped at once when the run moves on. A `change` is cancelled by abort, and
-   * waited for. A `committed` one is seen through.
+   * waited for. One that is `seenThrough` outlasts an abort, and counts as work in flight.
    */
-  kind: 'reading' | 'change' | 'committed';
+  kind: 'reading' | 'change' | 'seenThrough';
   /**
    * What `skip` does. `node` leaves the waiting node at its versions; `named` does so to the nodes that the findings
    * name; `pass` goes on without what was waited for.
@@ -30,7 +30,7 @@ export const WAITS = {
   health: { verb: 'health checks', kind: 'reading', onSkip: 'pass' },
   room: { verb: 'wait for room in the budget', kind: 'reading', onSkip: 'named' },
   snapshot: { verb: 'etcd snapshot', kind: 'reading', onSkip: 'pass' },
-  manifests: { verb: 'sync manifests', kind: 'committed', onSkip: 'pass' },
+  manifests: { verb: 'sync manifests', kind: 'seenThrough', onSkip: 'pass' },
 
   prepare: { verb: 'prepare', kind: 'change', onSkip: 'node' },
   reach: { verb: 'reach', kind: 'reading', onSkip: 'node' },
@@ -38,26 +38,27 @@ export const WAITS = {
   cover: { verb: 'check cover for', kind: 'reading', onSkip: 'node' },
   drain: { verb: 'drain', kind: 'change', onSkip: 'node' },
   volumes: { verb: 'detach volumes of', kind: 'reading', onSkip: 'pass', bestEffort: true },
-  standDown: { verb: 'uncordon', kind: 'committed', onSkip: 'never' },
+  standDown: { verb: 'uncordon', kind: 'seenThrough', onSkip: 'never' },
 
-  install: { verb: 'install on', kind: 'committed', onSkip: 'node', needsNode: true },
-  reboot: { verb: 'reboot', kind: 'committed', onSkip: 'node', needsNode: true },
-  verify: { verb: 'verify', kind: 'committed', onSkip: 'node', needsNode: true },
-  retry: { verb: 'await retry of', kind: 'committed', onSkip: 'node', needsNode: true },
-  commit: { verb: 'commit', kind: 'committed', onSkip: 'node' },
-  configure: { verb: 'configure', kind: 'committed', onSkip: 'node' },
-  update: { verb: 'update', kind: 'committed', onSkip: 'node', needsNode: true },
-  release: { verb: 'release', kind: 'committed', onSkip: 'never' },
+  install: { verb: 'install on', kind: 'seenThrough', onSkip: 'node', needsNode: true },
+  reboot: { verb: 'reboot', kind: 'seenThrough', onSkip: 'node', needsNode: true },
+  verify: { verb: 'verify', kind: 'seenThrough', onSkip: 'node', needsNode: true },
+  retry: { verb: 'await retry of', kind: 'seenThrough', onSkip: 'node', needsNode: true },
+  // Until the image is set, a deleted Node is none of our doing.
+  commit: { verb: 'commit', kind: 'seenThrough', onSkip: 'node' },
+  configure: { verb: 'configure', kind: 'seenThrough', onSkip: 'node' },
+  update: { verb: 'update', kind: 'seenThrough', onSkip: 'node', needsNode: true },
+  release: { verb: 'release', kind: 'seenThrough', onSkip: 'never' },
 
   // A hook that was left running could undo the work of its after hook, so pause and abort wait for it.
-  beforeRun: { verb: 'beforeRun hook', kind: 'committed', onSkip: 'pass' },
-  beforeNode: { verb: 'beforeNode hook', kind: 'committed', onSkip: 'node' },
-  runningHook: { verb: 'finish hook', kind: 'committed', onSkip: 'pass', bestEffort: true },
-  afterNode: { verb: 'afterNode hook', kind: 'committed', onSkip: 'pass', bestEffort: true },
-  afterRun: { verb: 'afterRun hook', kind: 'committed', onSkip: 'pass', bestEffort: true },
+  beforeRun: { verb: 'beforeRun hook', kind: 'seenThrough', onSkip: 'pass' },
+  beforeNode: { verb: 'beforeNode hook', kind: 'seenThrough', onSkip: 'node' },
+  runningHook: { verb: 'finish hook', kind: 'seenThrough', onSkip: 'pass', bestEffort: true },
+  afterNode: { verb: 'afterNode hook', kind: 'seenThrough', onSkip: 'pass', bestEffort: true },
+  afterRun: { verb: 'afterRun hook', kind: 'seenThrough', onSkip: 'pass', bestEffort: true },
 
-  sweep: { verb: 'release claims', kind: 'committed', onSkip: 'pass', bestEffort: true },
-  unlock: { verb: 'unlock the cluster', kind: 'committed', onSkip: 'pass', bestEffort: true },
+  sweep: { verb: 'release claims', kind: 'seenThrough', onSkip: 'pass', bestEffort: true },
+  unlock: { verb: 'unlock the cluster', kind: 'seenThrough', onSkip: 'pass', bestEffort: true },
 } as const satisfies Record<string, WaitRules>;
 
 /** Tells one wait from all others that can be open with it. */

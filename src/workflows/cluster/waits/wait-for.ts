@@ -51,7 +51,7 @@ const LONGEST_REST_MS = 5 * 60_000;
  * goes on by itself when its cause clears. One that needs a person goes on at `retry`.
  */
 export async function waitFor<T>(run: Run, options: WaitOptions, attempt: Attempt<T>): Promise<T> {
-  const wait = run.waits.enter(options, options.onSkip ?? WAITS[options.for].onSkip);
+  const wait = run.waits.enter(options, skipRuleOf(options));
   let parked = false;
   try {
     return await new Waiting(run, wait, options).until(attempt);
@@ -83,6 +83,10 @@ export async function bestEffort(run: Run, summary: string, work: (activities: A
     if (!(error instanceof ActivityFailure)) throw error;
     run.control.warn(workerError(summary, error));
   }
+}
+
+function skipRuleOf(options: WaitOptions): WaitRules['onSkip'] {
+  return options.onSkip ?? WAITS[options.for].onSkip;
 }
 
 class Waiting {
@@ -148,7 +152,7 @@ class Waiting {
   }
 
   get #stopping(): boolean {
-    return this.run.control.aborting && this.#rules.kind !== 'committed' && !this.#rules.bestEffort;
+    return this.run.control.aborting && this.#rules.kind !== 'seenThrough' && !this.#rules.bestEffort;
   }
 
   get #parking(): boolean {
@@ -199,9 +203,10 @@ class Waiting {
   /** An autoscaler deletes the Node of a machine that a bad image has killed, which must not pass for a scale-down. */
   #noticeRemoval(outcome: Unfinished): Unfinished {
     const { node } = this.wait;
+    // Whatever the wait is for, a node that is lost can be left out.
+    this.run.waits.setSkipRule(this.wait, node && isRemoval(outcome) ? 'node' : skipRuleOf(this.options));
     if (!node || !isRemoval(outcome)) return outcome;
     if (!this.#rules.needsNode) throw new Removed();
-    this.run.waits.allowSkip(this.wait);
     return blockedUntilFixed({
       reason: 'NodeLost',
       message: `The Node ${node} was deleted after it was changed and before it was verified, so the change may have killed it. Look at its console, and skip it to go on.`,

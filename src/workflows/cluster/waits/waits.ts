@@ -35,8 +35,8 @@ export class Waits {
     return this.#all.flatMap(({ blocked, node }) => (blocked && node !== undefined ? node : []));
   }
 
-  get hasCommitted(): boolean {
-    return [...this.#active.values()].some((id) => WAITS[id.for].kind === 'committed');
+  get hasWorkInFlight(): boolean {
+    return [...this.#active.values()].some((id) => WAITS[id.for].kind === 'seenThrough');
   }
 
   /** Whether a `retry` has lifted a block, and the look that it asked for is not over. */
@@ -105,9 +105,8 @@ export class Waits {
     this.#update(wait, { blocked: false });
   }
 
-  /** Whatever the wait was for, a node that is lost can be left out. */
-  allowSkip(wait: Wait): void {
-    this.#update(wait, { onSkip: 'node' });
+  setSkipRule(wait: Wait, onSkip: Wait['onSkip']): void {
+    this.#update(wait, { onSkip });
   }
 
   retry(wait: Wait): undefined {
@@ -123,8 +122,8 @@ export class Waits {
   }
 
   /** Forgets the parked waits that no longer apply. A `retry` that came meanwhile is kept, unseen, for its step. */
-  dropParked(isOver: (node: string | undefined) => boolean): void {
-    const over = this.#all.filter((wait) => !this.#active.has(wait) && isOver(wait.node));
+  dropParked(isOver: (wait: Wait) => boolean): void {
+    const over = this.#all.filter((wait) => !this.#active.has(wait) && isOver(wait));
     const answered = over.filter(({ retried, findings }) => retried && findings.length > 0);
     this.#all = this.#all.filter((wait) => !over.includes(wait) || answered.includes(wait));
     for (const wait of answered) wait.findings = [];

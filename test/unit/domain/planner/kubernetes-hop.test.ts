@@ -68,7 +68,7 @@ describe('a Kubernetes hop', () => {
     const observed = { ...single().observed, ...state };
     const stages = (sync: boolean) =>
       planFor(observed, { kubernetes: { version: 'v1.33.4', manifests: { sync } } }, limits).stages;
-    expect(stages(true)).toEqual([{ kind: 'kubernetes', to: 'v1.33.4', nodes: [], manifests: true }]);
+    expect(stages(true)).toMatchObject([{ kind: 'kubernetes', to: 'v1.33.4', nodes: [], manifests: true }]);
     expect(stages(false)).toEqual([]);
   });
 
@@ -107,4 +107,11 @@ it.each([
 ])('decides whether to set the scheduler with the API server in %s', (_, kubernetes, withScheduler) => {
   const { stages } = planFor(cluster({ cp: {}, w: {} }), { kubernetes });
   expect(stages[0].nodes.map((node) => node.withScheduler)).toEqual([withScheduler, undefined]);
+});
+
+it('verifies first what the config of a control plane sets to its version, and nothing that Talos chose', () => {
+  const observed = cluster({ cp: {}, w: { kubelet: 'v1.32.4' } });
+  for (const component of ['kube-scheduler', 'kubelet']) observed.nodes[0].machine.images[component].image = undefined;
+  const [{ verifyFirst }] = planFor(observed, { kubernetes: 'v1.33.4' }).stages;
+  expect(verifyFirst.map(({ component }) => component)).toEqual(['kube-apiserver', 'kube-controller-manager']);
 });

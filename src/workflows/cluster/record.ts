@@ -114,7 +114,8 @@ export class RunRecord {
 
   advance(change: Change, progress: Partial<Pick<Change, 'phase' | 'claimed' | 'claim' | 'applied'>>): void {
     const isNewPhase = progress.phase !== undefined && progress.phase !== change.phase;
-    if (isNewPhase) this.#onPhaseEnd(change);
+    // How long a step took to fail says nothing of how long it takes.
+    if (isNewPhase && progress.phase !== 'failed') this.#onPhaseEnd(change);
     Object.assign(change, progress, isNewPhase && { phaseSince: Date.now() });
     this.#revision += 1;
   }

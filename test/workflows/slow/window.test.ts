@@ -1,5 +1,6 @@
 import { expect, it } from 'vitest';
-import { reaches, sharedEnvironment, TALOS, workersBehind } from '../../workflows/fixtures.js';
+import { reaches, TALOS, workersBehind } from '../fixtures.js';
+import { sharedEnvironment } from '../shared-environment.js';
 
 const testEnv = sharedEnvironment();
 

@@ -17,8 +17,8 @@ type NodeResult = 'verified' | 'withdrawn' | 'deferred' | 'removed' | 'given-up'
  *
  *     check → pull → gates → claim and drain → gates again ║ change → verify → release
  *
- * Every way out leaves no cordon of ours and no after hook owed, except `Parked` and `Fatal`, which leave the change
- * open as it is. Without a `context` there is no stage to go on with, so a change that is left of `║` is withdrawn.
+ * `Parked` and `Fatal` leave the change open as it is. Every other way out closes it, lifts our cordon unless the node is
+ * unverified, and runs its after hooks. Without a `context` there is no stage, so a change before `║` is withdrawn.
  */
 export async function changeNode(run: Run, change: Change, context?: NodeContext): Promise<void> {
   const { node } = change;

@@ -1,0 +1,65 @@
+import { randomUUID } from 'node:crypto';
+import { expect, it } from 'vitest';
+import { carriedRunSchema } from '../../../src/domain/carried/run.js';
+import { RunRecord } from '../../../src/workflows/cluster/record.js';
+
+const NAMES = Array.from({ length: 1000 }, (_, n) => `ip-10-0-${n}.eu-west-1.compute.internal`);
+
+function begin(record: RunRecord, name: string, part = 'talos', to = 'v1.13.9') {
+  const step = { node: { name, role: 'worker', address: '10.0.0.1' }, part, version: to, image: `image:${to}` };
+  return record.begin(step, {
+    stage: { kind: part === 'talos' ? part : 'kubernetes', to },
+    from: 'v1.0.0',
+    takesSlot: true,
+  });
+}
+
+function continued(record: RunRecord): RunRecord {
+  const carried = JSON.parse(JSON.stringify({ format: 1, id: 'run', record: record.carried }));
+  return new RunRecord(() => {}, carriedRunSchema.parse(carried).record);
+}
+
+it('keeps no trace of a change that never passed its point of no return', () => {
+  const record = new RunRecord(() => {});
+  record.close(begin(record, 'w-1'), { verified: false });
+  expect([record.open, record.closedSince(0, 'w-1', 'talos'), record.hasVerified]).toEqual([[], undefined, false]);
+});
+
+it('is the same after continue-as-new', () => {
+  const record = new RunRecord(() => {});
+  const [verified, skipped, open] = ['w-1', 'w-2', 'w-3'].map((name) => begin(record, name, 'kubelet', 'v1.34.3'));
+  for (const change of [verified, skipped, open]) record.commit(change, 'updating');
+  record.close(verified, { verified: true });
+  record.close(skipped, { verified: false });
+  record.skipNode('w-2');
+
+  const viewOf = (of: RunRecord) => [
+    of.open,
+    of.counts,
+    of.limits,
+    ['w-1', 'w-2'].map((name) => of.closedSince(0, name, 'kubelet')),
+  ];
+  expect(viewOf(continued(record))).toEqual(viewOf(record));
+  expect(viewOf(record)).toMatchObject([
+    [{ phase: 'updating' }],
+    [{ done: 1 }],
+    { skipped: ['w-2'], unfinishedHop: 'v1.34.3' },
+    [{ verified: true }, { verified: false }],
+  ]);
+});
+
+it('holds 1,000 nodes in 200 KB, however many stages they have been through', () => {
+  const record = new RunRecord(() => {});
+  for (const [part, to] of ['talos', 'kubelet'].flatMap((part) =>
+    ['v1.1.0', 'v1.2.0', 'v1.3.0'].map((to) => [part, to]),
+  )) {
+    for (const name of NAMES) {
+      const change = begin(record, name, part, to);
+      record.commit(change, 'verifying');
+      if (part === 'talos') record.advance(change, { claim: { bootId: randomUUID() } });
+      record.close(change, { verified: true });
+    }
+  }
+  expect(JSON.stringify(record.carried).length).toBeLessThan(200_000);
+  expect(continued(record).counts.map(({ done }) => done)).toEqual(Array(6).fill(1000));
+});

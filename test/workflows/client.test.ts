@@ -12,7 +12,9 @@ import {
 import { freePort } from '../../src/worker/ports.js';
 import { until } from '../support/fake-environment.js';
 import { fleetOf, holdHalfWay, REQUEST, smallClusters } from '../support/fake-fleet.js';
-import { testEnv } from './environment.js';
+import { sharedEnvironment } from './shared-environment.js';
+
+const testEnv = sharedEnvironment();
 
 const belay = (taskQueue?: string) => new BelayClient(testEnv.client, { taskQueue });
 const address = () => testEnv.client.connection.options.address;

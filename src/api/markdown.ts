@@ -29,10 +29,19 @@ export function markdownFinding({ node, message, commands = [] }: Finding): stri
   return [subject + markdownText(message), ...commands.map(markdownCommand)].join('\n  - ');
 }
 
-/** The items of a list, which is cut short if it is long. */
 export function markdownFindings(findings: Finding[]): string[] {
-  const items = findings.slice(0, MOST_FINDINGS).map((finding) => `- ${markdownFinding(finding)}`);
-  return items.length < findings.length ? [...items, `- and ${findings.length - items.length} more`] : items;
+  return markdownList(findings, markdownFinding, MOST_FINDINGS);
+}
+
+/** The lines of a list, which is cut short after `most` items. */
+export function markdownList<T>(items: T[], render: (item: T) => string, most: number): string[] {
+  const lines = items.slice(0, most).map((item) => `- ${render(item)}`);
+  return items.length > most ? [...lines, `- and ${items.length - most} more`] : lines;
+}
+
+/** The paragraphs of a section, of which an empty one has none. */
+export function markdownSection(heading: string, lines: string[]): string[] {
+  return lines.length > 0 ? [`**${heading}**`, lines.join('\n')] : [];
 }
 
 /** Drops a terminal's escape sequences whole, and any other control character. */

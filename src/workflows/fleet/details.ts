@@ -1,6 +1,12 @@
 import { signalCommand } from '../../api/command.js';
 import { type FleetProgress, type FleetSignal, fleetIdOf, isSettled } from '../../api/fleet-upgrade.js';
-import { markdownCode as code, markdownCommand, markdownFindings, markdownText as text } from '../../api/markdown.js';
+import {
+  markdownCode as code,
+  markdownCommand,
+  markdownFindings,
+  markdownSection,
+  markdownText as text,
+} from '../../api/markdown.js';
 
 /** What the Web UI shows of a fleet: what holds it up, what to do about that, and where each cluster stands. */
 export function renderFleetDetails(progress: FleetProgress): string {
@@ -12,19 +18,14 @@ export function renderFleetDetails(progress: FleetProgress): string {
   const commands = choices(progress).map(
     ([signal, label]) => `- ${markdownCommand(signalCommand(label, fleetIdOf(fleet), signal))}`,
   );
-  const sections = {
-    Problems: markdownFindings(problems),
-    [state === 'blocked' ? 'Blocked on' : 'Waiting on']: markdownFindings(waitingOn),
-    'What you can do': commands,
-    Waves: waves,
-    Warnings: markdownFindings(warnings.toReversed()),
-  };
   return [
     `**${text(fleet)}: ${outcome ?? state}.** ${clusters.filter(isSettled).length} of ${clusters.length} clusters are done.`,
     ...(pauseReason === undefined ? [] : [`Paused: ${text(pauseReason)}`]),
-    ...Object.entries(sections).flatMap(([title, lines]) =>
-      lines.length > 0 ? [`**${title}**`, lines.join('\n')] : [],
-    ),
+    ...markdownSection('Problems', markdownFindings(problems)),
+    ...markdownSection(state === 'blocked' ? 'Blocked on' : 'Waiting on', markdownFindings(waitingOn)),
+    ...markdownSection('What you can do', commands),
+    ...markdownSection('Waves', waves),
+    ...markdownSection('Warnings', markdownFindings(warnings.toReversed())),
   ].join('\n\n');
 }
 

@@ -1,5 +1,12 @@
 import { signalCommand } from '../../../api/command.js';
-import { markdownCode as code, markdownCommand, markdownFinding, markdownText as text } from '../../../api/markdown.js';
+import {
+  markdownCode as code,
+  markdownCommand,
+  markdownFinding,
+  markdownList,
+  markdownSection,
+  markdownText as text,
+} from '../../../api/markdown.js';
 import { describeTarget } from '../../../api/plan.js';
 import type { NodeStep, Progress } from '../../../api/progress.js';
 import { describeStage } from '../../../api/stages.js';
@@ -38,7 +45,5 @@ function choices({ state }: Progress): [signal: string, label: string][] {
 }
 
 function section<T>(heading: string, items: T[], line: (item: T) => string): string[] {
-  if (items.length === 0) return [];
-  const more = items.length > MOST_ITEMS ? [`and ${items.length - MOST_ITEMS} more`] : [];
-  return [`**${heading}**`, [...items.slice(0, MOST_ITEMS).map(line), ...more].map((entry) => `- ${entry}`).join('\n')];
+  return markdownSection(heading, markdownList(items, line, MOST_ITEMS));
 }

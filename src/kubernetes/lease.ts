@@ -1,10 +1,8 @@
 import { type V1Lease, V1MicroTime } from '@kubernetes/client-node';
 import { z } from 'zod';
-import { kubectl } from '../domain/commands.js';
+import { LEASE } from '../api/lease.js';
 import type { Kubernetes } from './client.js';
 import { unlessAbsent } from './errors.js';
-
-const LEASE = { namespace: 'kube-system', name: 'belay' };
 
 const holderSchema = z.object({
   format: z.literal(1),
@@ -56,8 +54,6 @@ export async function clearLock(kubernetes: Kubernetes, { resourceVersion }: Loc
     kubernetes.coordination.deleteNamespacedLease({ ...LEASE, body: { preconditions: { resourceVersion } } }),
   );
 }
-
-export const CLEAR_LOCK_COMMAND = kubectl('Clear the lock', '-n', LEASE.namespace, 'delete', 'lease', LEASE.name);
 
 function parseHolder(identity: string): Holder | undefined {
   try {

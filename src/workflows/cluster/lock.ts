@@ -1,6 +1,6 @@
 import type { StateOf } from '../../api/carried.js';
-import { command } from '../../api/command.js';
 import type { Finding } from '../../api/finding.js';
+import { CLEAR_LOCK_COMMAND } from '../../api/lease.js';
 import type { Run } from './run.js';
 import { tryFor, waitFor } from './waits/wait-for.js';
 
@@ -47,5 +47,5 @@ export async function releaseLock(run: Run, timeoutMs: number): Promise<void> {
 const STILL_LOCKED: Finding = {
   reason: 'LeftInCluster',
   message: 'The cluster may still be locked. The next run from this Temporal takes the lock over.',
-  commands: [command('Clear the lock', 'kubectl', '-n', 'kube-system', 'delete', 'lease', 'belay')],
+  commands: [CLEAR_LOCK_COMMAND],
 };

@@ -1,5 +1,5 @@
 import { type Command, commandLine } from './command.js';
-import { type Reason } from './reasons.js';
+import type { Reason } from './reasons.js';
 
 /** The one shape of problems, warnings and waits. */
 export interface Finding {

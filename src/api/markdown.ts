@@ -1,5 +1,5 @@
 import { type Command, commandLine } from './command.js';
-import { type Finding } from './finding.js';
+import type { Finding } from './finding.js';
 
 const MOST_FINDINGS = 20;
 

@@ -1,4 +1,4 @@
-import { type ShownFinding } from './finding.js';
+import type { ShownFinding } from './finding.js';
 import type { Role, ShownPlan, StageKind, Target } from './plan.js';
 
 export type RunState = 'planning' | 'running' | 'waiting' | 'paused' | 'blocked' | 'aborting' | 'finished';

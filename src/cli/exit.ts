@@ -1,5 +1,5 @@
 import { type Finding, messageOf, Trouble } from '../api/finding.js';
-import { type Reason } from '../api/reasons.js';
+import type { Reason } from '../api/reasons.js';
 import { plainText, renderFinding } from './render/text.js';
 
 export const ExitCode = { done: 0, failed: 1, badInput: 2, blocked: 3, interrupted: 130 } as const;

@@ -5,7 +5,7 @@ import { isAbsolute, join } from 'node:path';
 import { z } from 'zod';
 import { type Command, command } from '../api/command.js';
 import { Trouble } from '../api/finding.js';
-import { type Reason } from '../api/reasons.js';
+import type { Reason } from '../api/reasons.js';
 import { keyName } from '../domain/request/problems.js';
 import { nullsAsUndefined } from '../domain/request/request.js';
 import { quote, suggest } from '../domain/request/spelling.js';

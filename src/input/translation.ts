@@ -1,5 +1,5 @@
 import type { Finding } from '../api/finding.js';
-import { type Reason } from '../api/reasons.js';
+import type { Reason } from '../api/reasons.js';
 import { describeProblem, type KeyPath, type KeyProblem } from '../domain/request/problems.js';
 import { expandShorthands, isMapping, type Mapping, overlay, patchProblems } from '../domain/request/request.js';
 import type { SourceDocument } from './yaml-documents.js';

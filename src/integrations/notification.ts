@@ -1,6 +1,6 @@
 import { labelledLines } from '../api/command.js';
 import { show } from '../api/finding.js';
-import { type RunEvent } from '../api/notification.js';
+import type { RunEvent } from '../api/notification.js';
 import type { RunOutcome } from '../api/progress.js';
 
 export interface Notification extends RunEvent {

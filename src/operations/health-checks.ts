@@ -1,6 +1,6 @@
 import pMap, { pMapSkip } from 'p-map';
 import { z } from 'zod';
-import { type Command } from '../api/command.js';
+import type { Command } from '../api/command.js';
 import { type Finding, Trouble } from '../api/finding.js';
 import { kubectl } from '../domain/commands.js';
 import { healthJudge } from '../domain/health.js';

@@ -1,4 +1,4 @@
-import { type Command } from '../api/command.js';
+import type { Command } from '../api/command.js';
 import { type Finding, Trouble } from '../api/finding.js';
 import type { Component, NodeRef } from '../api/plan.js';
 import { editConfigCommand, kernelLogCommand, showConfigCommand, talosctl } from '../domain/commands.js';

@@ -1,7 +1,7 @@
 import { status } from '@grpc/grpc-js';
 import { command } from '../api/command.js';
 import { type Finding, type Severity, Trouble } from '../api/finding.js';
-import { type Reason } from '../api/reasons.js';
+import type { Reason } from '../api/reasons.js';
 import { etcdStatusCommand, kernelLogCommand, reachCommand, serviceLogCommand } from '../domain/commands.js';
 import { NOTHING_WRITTEN } from '../domain/node/install-log.js';
 

@@ -1,7 +1,7 @@
 import type { BudgetQuestion, Room } from '../../api/activities.js';
 import type { Finding } from '../../api/finding.js';
 import { done, waiting } from '../../api/outcome.js';
-import { type Reason } from '../../api/reasons.js';
+import type { Reason } from '../../api/reasons.js';
 import { freeSlots, type Unavailable } from '../../domain/budget.js';
 import { describeNodeCommand } from '../../domain/commands.js';
 import { CLAIM_ANNOTATION } from '../../domain/node/claim.js';

@@ -1,8 +1,8 @@
 import { log } from '@temporalio/activity';
 import type { ManifestSync } from '../../api/activities.js';
-import { type Finding } from '../../api/finding.js';
+import type { Finding } from '../../api/finding.js';
 import { blocked, done, type Outcome, waiting } from '../../api/outcome.js';
-import { type Reason } from '../../api/reasons.js';
+import type { Reason } from '../../api/reasons.js';
 import { describeCommand, type KubeObject, nameOf, type ObjectId } from '../../domain/manifests/diff.js';
 import { isWorkload } from '../../domain/manifests/rollout.js';
 import { type Change, deleteObject, ManifestWriter, type Placed } from '../../kubernetes/manifests.js';

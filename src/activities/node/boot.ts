@@ -2,7 +2,7 @@ import type { RebootOptions, Setback } from '../../api/activities.js';
 import { type Finding, sentence, Trouble } from '../../api/finding.js';
 import { blockedUntilFixed, done, type Outcome, waiting } from '../../api/outcome.js';
 import type { NodeRef } from '../../api/plan.js';
-import { type Reason } from '../../api/reasons.js';
+import type { Reason } from '../../api/reasons.js';
 import {
   containersCommand,
   describeNodeCommand,

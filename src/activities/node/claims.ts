@@ -1,4 +1,4 @@
-import { type Command } from '../../api/command.js';
+import type { Command } from '../../api/command.js';
 import type { Finding } from '../../api/finding.js';
 import { blocked, done } from '../../api/outcome.js';
 import type { NodeRef } from '../../api/plan.js';

@@ -1,5 +1,5 @@
 import type { ComponentStep } from '../../api/activities.js';
-import { type Command } from '../../api/command.js';
+import type { Command } from '../../api/command.js';
 import { type Finding, sentence, Trouble } from '../../api/finding.js';
 import { blockedUntilFixed, done, waiting } from '../../api/outcome.js';
 import type { Component, NodeRef, StaticPod } from '../../api/plan.js';

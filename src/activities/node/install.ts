@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { RebootOptions, Setback } from '../../api/activities.js';
 import { blocked, done, type Outcome, waiting } from '../../api/outcome.js';
-import { type Reason } from '../../api/reasons.js';
+import type { Reason } from '../../api/reasons.js';
 import { kernelLogCommand, serviceLogCommand } from '../../domain/commands.js';
 import type { Claim } from '../../domain/node/claim.js';
 import { claimToInstall, failing, hasArrived } from '../../domain/node/claim-rules.js';

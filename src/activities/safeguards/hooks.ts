@@ -1,7 +1,7 @@
 import { stripVTControlCharacters } from 'node:util';
 import { Context } from '@temporalio/activity';
 import type { HookRun } from '../../api/activities.js';
-import { type Command } from '../../api/command.js';
+import type { Command } from '../../api/command.js';
 import type { Finding } from '../../api/finding.js';
 import { blocked, done, waiting } from '../../api/outcome.js';
 import { kubectl } from '../../domain/commands.js';

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Context } from '@temporalio/activity';
 import { workflowIdOf } from '../../api/cluster-upgrade.js';
 import { type Finding, messageOf } from '../../api/finding.js';
-import { type RunEvent } from '../../api/notification.js';
+import type { RunEvent } from '../../api/notification.js';
 import type { PollOptions } from '../../api/outcome.js';
 import { HttpFailure, sendJson } from '../../integrations/http.js';
 import { FORMATS, type Notification, type NotificationFormat } from '../../integrations/notification.js';

@@ -1,5 +1,5 @@
 import { command } from '../../api/command.js';
-import { type Finding } from '../../api/finding.js';
+import type { Finding } from '../../api/finding.js';
 import { type BelayClient, NoSuchRunError } from '../../client/index.js';
 import { parseRequest } from '../../domain/request/request.js';
 import { readRequestFiles } from '../../input/request-files.js';

@@ -1,7 +1,7 @@
 import type { Finding } from '../../api/finding.js';
 import type { FleetPlan } from '../../api/fleet-upgrade.js';
 import { markdownFindings, markdownText } from '../../api/markdown.js';
-import { type Plan } from '../../api/plan.js';
+import type { Plan } from '../../api/plan.js';
 import { describeStage } from '../../api/stages.js';
 import { outlineOf } from './plan-outline.js';
 import { describeDuration } from './progress.js';

@@ -1,4 +1,4 @@
-import { type Reason } from '../../api/reasons.js';
+import type { Reason } from '../../api/reasons.js';
 import type { System } from '../observation.js';
 import { minorOf } from '../versions/version.js';
 import {

@@ -1,5 +1,5 @@
-import { type Command } from '../../api/command.js';
-import { type Finding } from '../../api/finding.js';
+import type { Command } from '../../api/command.js';
+import type { Finding } from '../../api/finding.js';
 import { kubectl } from '../commands.js';
 import type { ObservedNode } from '../observation.js';
 import { quote } from '../request/spelling.js';

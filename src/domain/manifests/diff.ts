@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { type Command } from '../../api/command.js';
+import type { Command } from '../../api/command.js';
 import { kubectl } from '../commands.js';
 
 export const objectSchema = z.looseObject({

@@ -1,4 +1,4 @@
-import { type Finding } from '../../api/finding.js';
+import type { Finding } from '../../api/finding.js';
 import type { Stage, Verdict } from '../../api/plan.js';
 import { installsOf } from '../../api/stages.js';
 import { extensionsCommand, kubectl, talosctl } from '../commands.js';

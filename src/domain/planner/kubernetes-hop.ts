@@ -1,4 +1,4 @@
-import { type Finding } from '../../api/finding.js';
+import type { Finding } from '../../api/finding.js';
 import { type ComponentImage, type KubernetesNode, type PlanLimits, refOf } from '../../api/plan.js';
 import { claimReboots } from '../../api/stages.js';
 import { kubectl, LIST_NODES, reachCommand } from '../commands.js';
@@ -15,7 +15,7 @@ import {
   type NodeModel,
   type Part,
 } from './model.js';
-import { type Move, type Obstacle } from './move.js';
+import type { Move, Obstacle } from './move.js';
 import { roleFirst } from './order.js';
 import { nextStop } from './stops.js';
 

@@ -1,6 +1,6 @@
 import type { Finding } from '../../api/finding.js';
 import type { Stage } from '../../api/plan.js';
-import { type Reason } from '../../api/reasons.js';
+import type { Reason } from '../../api/reasons.js';
 import { claimInstalls, rebootsIn } from '../../api/stages.js';
 import { etcdMembersCommand, LIST_NODES } from '../commands.js';
 import { isCommitted } from '../node/claim.js';

@@ -1,5 +1,5 @@
 import type { Finding } from '../../api/finding.js';
-import { type Reason } from '../../api/reasons.js';
+import type { Reason } from '../../api/reasons.js';
 import { deleteNodeCommand, LIST_NODES, reachCommand } from '../commands.js';
 import { dropAnnotationCommand, HOLD_ANNOTATION } from '../installer/overrides.js';
 import type { ObservedNode } from '../observation.js';

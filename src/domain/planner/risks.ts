@@ -1,6 +1,6 @@
 import type { Finding } from '../../api/finding.js';
 import type { Verdict } from '../../api/plan.js';
-import { type Reason } from '../../api/reasons.js';
+import type { Reason } from '../../api/reasons.js';
 import type { Request } from '../request/request.js';
 import { comesWith, permissionFor } from '../risks/matching.js';
 import { RISKS, type Risk } from '../risks/table.js';

@@ -8,7 +8,7 @@ import { kubernetesRange, newestPatch } from '../versions/compatibility.js';
 import { compareVersions, minorOf, newestOf, oldestOf } from '../versions/version.js';
 import { etcdAfter, etcdObstacles, neededBefore } from './etcd-path.js';
 import { type ClusterModel, controlPlaneVersions, isSkipped, type NodeModel } from './model.js';
-import { type Move, type Obstacle } from './move.js';
+import type { Move, Obstacle } from './move.js';
 import { roleFirst } from './order.js';
 import { exposuresOn } from './risks.js';
 import { nextStop, patchFor, type Route } from './stops.js';

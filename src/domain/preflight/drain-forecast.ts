@@ -1,6 +1,6 @@
 import type { Finding } from '../../api/finding.js';
 import type { Plan } from '../../api/plan.js';
-import { type Reason } from '../../api/reasons.js';
+import type { Reason } from '../../api/reasons.js';
 import { isDrainedFor, workOf } from '../../api/stages.js';
 import { describeBudgetCommand, kubectl } from '../commands.js';
 import { mustLeave, type PodFacts } from '../node/drain.js';

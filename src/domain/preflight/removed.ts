@@ -1,7 +1,7 @@
-import { type Command } from '../../api/command.js';
+import type { Command } from '../../api/command.js';
 import type { Finding } from '../../api/finding.js';
 import type { Component, KubernetesStage, Plan } from '../../api/plan.js';
-import { type Reason } from '../../api/reasons.js';
+import type { Reason } from '../../api/reasons.js';
 import { editConfigCommand, kubectl, listManifestsCommand } from '../commands.js';
 import { versionOfImage } from '../installer/image-reference.js';
 import type { ObservedNode } from '../observation.js';

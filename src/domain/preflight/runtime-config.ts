@@ -1,4 +1,4 @@
-import { type Reason } from '../../api/reasons.js';
+import type { Reason } from '../../api/reasons.js';
 import { removalsIn } from '../versions/removals.js';
 import type { ComponentArguments, Switches } from './arguments.js';
 

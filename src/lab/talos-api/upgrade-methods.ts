@@ -4,7 +4,7 @@ import { ContainerDriver } from '../../gen/common/common_pb.js';
 import { ImageService } from '../../gen/machine/image_pb.js';
 import { MachineService, RebootRequest_Mode, UpgradeRequest_RebootMode } from '../../gen/machine/machine_pb.js';
 import { normalised, pinned } from '../images.js';
-import { type Boot } from '../machine/boot.js';
+import type { Boot } from '../machine/boot.js';
 import { PullFailed, type Store } from '../machine/image-store.js';
 import { minorOf } from '../releases.js';
 import { storeOf } from './containerd.js';

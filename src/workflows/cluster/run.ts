@@ -1,5 +1,5 @@
 import { workflowInfo } from '@temporalio/workflow';
-import { type CarriedRun } from '../../api/carried.js';
+import type { CarriedRun } from '../../api/carried.js';
 import { CARRIED_FORMAT } from '../../api/format.js';
 import type { PollOptions } from '../../api/outcome.js';
 import type { PlanLimits } from '../../api/plan.js';

@@ -1,4 +1,4 @@
-import { type CarriedFleet } from '../../api/carried.js';
+import type { CarriedFleet } from '../../api/carried.js';
 import { isInTrouble } from '../../api/fleet-upgrade.js';
 import { CARRIED_FORMAT } from '../../api/format.js';
 import { Control } from '../runtime/control.js';

@@ -33,6 +33,7 @@ async function bundleWorkflows() {
   const { bundleWorkflowCode, DefaultLogger } = await import('@temporalio/worker');
   const { code } = await bundleWorkflowCode({
     workflowsPath: resolve('dist/workflows/index.js'),
+    payloadConverterPath: resolve('dist/workflows/payload-converter.js'),
     preloadModules: [resolve('dist/workflows/preload.js')],
     logger: new DefaultLogger('WARN'),
   });

@@ -13,6 +13,8 @@ export interface ActivityContext<Memory = never> {
   call: PollOptions;
   /** Aborted when the workflow cancels, or the worker shuts down. Check it before each call that changes something. */
   signal: AbortSignal;
+  /** Whether nothing can have been done yet for this step, by this attempt or an earlier one. */
+  isFirstLook: boolean;
   /** Lasts from one look to the next while this attempt lives, and no longer: never trust it for safety. */
   memory: Partial<Memory>;
 }
@@ -32,10 +34,11 @@ export function defineActivity<T, Input = void, Memory = never>(
     heartbeating(async (signal) => {
       const began = Date.now();
       const memory: Partial<Memory> = {};
-      for (;;) {
+      let isFirstLook = Context.current().info.attempt === 1 && call.known === undefined;
+      for (; ; isFirstLook = false) {
         const outcome = await outcomeOf(signal, async () => {
           const cluster = await clusters.open(call.cluster, call.clusterId);
-          return pastConflicts(() => look({ cluster, call, signal, memory }, input));
+          return pastConflicts(() => look({ cluster, call, signal, isFirstLook, memory }, input));
         });
         const waited = Date.now() - began;
         if (outcome.kind !== 'waiting' || waited >= call.pollMs) return outcome;

@@ -84,6 +84,7 @@ async function look(cluster: string, wanted: string | undefined): Promise<RunRea
     const { runId, status, memo } = await handleOf(cluster, wanted).describe();
     const successor = status.name === 'TERMINATED' && (await successorOf(cluster, runId));
     if (successor) return await look(cluster, successor.runId);
+    if (status.name === 'PAUSED') return { runId, step: 'paused', ended: false, causes: [] };
     if (status.name !== 'RUNNING') return await endingOf(cluster, runId);
     const step = HELD_UP.find((state) => state === memo?.state) ?? 'running';
     const causes = step === 'waiting' || step === 'blocked' ? await causesOf(cluster, runId) : [];
@@ -109,8 +110,9 @@ async function causesOf(cluster: string, runId: string): Promise<Finding[]> {
 
 async function endingOf(cluster: string, runId: string): Promise<RunReading> {
   try {
-    const { outcome, target } = await handleOf(cluster, runId).result();
-    return { runId, step: outcome ?? 'failed', ended: true, causes: [], reached: target };
+    const progress = await handleOf(cluster, runId).result();
+    const step = progress.outcome ?? 'failed';
+    return { runId, step, ended: true, causes: [], reached: progress.target, unasked: unaskedIn(progress) };
   } catch (error) {
     if (error instanceof WorkflowContinuedAsNewError) return look(cluster, error.newExecutionRunId);
     if (!(error instanceof WorkflowFailedError)) throw error;
@@ -123,4 +125,13 @@ async function endingOf(cluster: string, runId: string): Promise<RunReading> {
         : (['failed', { reason: 'ClusterFailed', message: `Its run failed: ${why}` }] as const);
     return { runId, step, ended: true, causes: [finding] };
   }
+}
+
+/** A selector is the only way in which a request asks for nodes to be left out. A run of 0.1.0 lists no exceptions. */
+function unaskedIn({ outcome, exceptions }: Partial<Progress>): Finding[] {
+  if (outcome !== 'partial') return [];
+  const causes = exceptions?.filter(({ reason }) => reason !== 'NotSelected') ?? [{ message: 'See its warnings.' }];
+  const told = causes.slice(0, MOST_CAUSES).map(({ message }) => message);
+  const message = `Its run ended partial. ${told.join(' ').slice(0, MOST_CHARACTERS)}`;
+  return causes.length > 0 ? [{ reason: 'ClusterPartial', message }] : [];
 }

@@ -5,6 +5,8 @@ import { budgetActivities } from './cluster/budget.js';
 import { lockActivities } from './cluster/lock.js';
 import { manifestActivities } from './cluster/manifests.js';
 import { planningActivities } from './cluster/planning.js';
+import { recheckActivities } from './cluster/recheck.js';
+import { sweepActivities } from './cluster/sweep.js';
 import { fleetActivities } from './fleet.js';
 import { bootActivities } from './node/boot.js';
 import { claimActivities } from './node/claims.js';
@@ -29,6 +31,8 @@ export function createActivities(settings: ActivitySettings, clusters = new Clus
   return {
     ...readingActivities(),
     ...planningActivities(clusters, settings),
+    ...recheckActivities(clusters),
+    ...sweepActivities(clusters),
     ...pullActivities(clusters),
     ...budgetActivities(clusters),
     ...prepareActivities(clusters),

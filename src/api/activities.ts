@@ -1,4 +1,5 @@
-import type { Claim, Purpose } from './claim.js';
+import type { PackedChecks } from './checks.js';
+import type { Claim, Failure } from './claim.js';
 import type { Finding } from './finding.js';
 import type { ClusterStep, Fleet } from './fleet-upgrade.js';
 import type { RunEvent } from './notification.js';
@@ -6,7 +7,7 @@ import type { Outcome, PollOptions } from './outcome.js';
 import type { Component, ComponentImage, NodeRef, Plan, PlanLimits, PreflightScope, Target } from './plan.js';
 import type { NodeProgress, StageProgress } from './progress.js';
 import type { GivenRequest, HealthCheck, Hook, HookPhase, Request, Silence, Window } from './request.js';
-import type { PackedStage, Step } from './stages.js';
+import type { Intent, PackedStage, Part, Step } from './stages.js';
 
 /** An activity that looks at a cluster, acts if that is due, and returns what it is still waiting for as a value. */
 export type Activity<Input, T = null> = (call: PollOptions, input: Input) => Promise<Outcome<T>>;
@@ -25,37 +26,42 @@ export interface Activities {
   awaitRoom: Activity<BudgetQuestion, Room>;
   /** The value names the nodes that have pulled. */
   pullImages: Activity<PullQuestion, string[]>;
+  /** Asks Talos whether nodes still are as the run left them. It waits for those that are down, and changes nothing. */
+  recheckNodes: Activity<PackedChecks, Recheck>;
+  /** Notes on the control planes that a Kubernetes hop has begun or, with no version, that it is finished. */
+  markHop: Activity<{ nodes: NodeRef[]; version?: string }>;
   /** The value holds warnings. */
-  syncManifests: Activity<ManifestSync, Finding[]>;
-  /** Stands down from every node that allows it. The value lists what is left, with the commands that clear it. */
-  sweepClaims: Activity<void, Finding[]>;
+  syncManifests: Activity<ManifestSync, Finding[] | 'changed'>;
+  /** Stands down from every node that allows it. Notes on the way to what every node has `reached` are removed too. */
+  sweepClaims: Activity<{ reached: Target }, Leftovers>;
 
   /** Makes sure that a node is still as it was planned, and that the new OS will not move Kubernetes by itself. */
-  prepareNode: Activity<Step & { from?: string }, 'ready' | 'changed'>;
+  prepareNode: Activity<Intent, 'ready' | 'changed'>;
   reachNode: Activity<NodeRef>;
   awaitCover: Activity<{ node: NodeRef; allowQuorumLoss: boolean }>;
   /** Claims and cordons a node in one write, then evicts its pods. */
-  drainNode: Activity<{ node: NodeRef; to: Purpose; drain: DrainOptions }, Drained>;
+  drainNode: Activity<{ intent: Intent; drain: DrainOptions }, Drained | 'changed'>;
   awaitVolumes: Activity<NodeRef>;
-  /** Undoes our claim and cordon on a node that is left of its point of no return. Any other claim stays. */
-  standDown: Activity<NodeRef>;
+  /** Undoes our claim and cordon on a node that is left of its point of no return. The value holds warnings. */
+  standDown: Activity<Held, Finding[]>;
 
   /** Has the claim's image installed exactly once, however often this is called and wherever it is cut off. */
-  installNode: Activity<RebootOptions, Claim | Setback>;
-  rebootNode: Activity<RebootOptions & { claim: Claim }>;
-  verifyNode: Activity<{ node: NodeRef; claim: Claim }, 'verified' | Setback>;
-  /** Blocks on a claim that records a failure, and clears it when an operator answers with `retry`. */
-  awaitRetry: Activity<NodeRef>;
-  /** Marks the point of no return of a node that was drained for its kubelet. */
-  commitClaim: Activity<NodeRef>;
+  installNode: Activity<RebootOptions & { claim?: Claim }, Claim | Setback>;
+  rebootNode: Activity<RebootOptions & { claim: Claim }, 'rebooted' | Setback>;
+  /** A claim in the value records a rollback. */
+  verifyNode: Activity<{ node: NodeRef; claim: Claim }, Verified | Setback | Claim>;
+  /** Blocks on a failure, and takes it off the Node when an operator answers with `retry`. */
+  awaitRetry: Activity<Held & { failure?: Failure }>;
   /** Sets a component's image in the node's machine config, unless it is set. */
-  applyComponent: Activity<ComponentStep>;
-  /** Waits until a component runs its image. If someone has put the old one back, only `retry` sets it again. */
-  verifyComponent: Activity<ComponentStep>;
+  applyComponent: Activity<Intent & { part: Component }, 'set' | Setback>;
+  /** Waits until a component runs its image. If someone has put the old one back, it blocks until `retry`. */
+  verifyComponent: Activity<ComponentStep, Verified | 'changed'>;
   /** Returns a verified node to service. The value holds warnings. */
-  releaseNode: Activity<{ node: NodeRef; image: string }, Finding[]>;
+  releaseNode: Activity<Held & { image: string }, Finding[]>;
 
   checkHealth: Activity<HealthCheck[]>;
+  /** One stretch of a soak: watches the Nodes for `forMs`, or until one is amiss, and then makes the checks. */
+  watchHealth: Activity<{ checks: HealthCheck[]; forMs: number; controlPlanes: string[] }, Watched>;
   /** Runs a hook once, however often it is called. A failed one runs again only for an operator's `retry`. */
   runHook: Activity<HookRun>;
   snapshotEtcd: Activity<{ node: NodeRef }>;
@@ -107,7 +113,16 @@ export interface PlanSummary {
   next?: PackedStage;
   /** What this run or an earlier one left unfinished, and must be dealt with first. */
   claims: ClaimedNode[];
-  partial: boolean;
+  /** Nodes whose unverified change gives way to another image in the next stage. */
+  replaced: string[];
+  /** Nodes that do not answer, or are not Ready. */
+  down: string[];
+  /** Those of them that the request is for, and that have nothing planned on the word of their Node alone. */
+  absent: string[];
+  /** Why nodes stay behind the target, if any do. */
+  exceptions: Finding[];
+  /** When the youngest Node was created, by the cluster's clock. */
+  lastJoined?: string;
   problems: Finding[];
   warnings: Finding[];
   /** In a dry run only. */
@@ -117,10 +132,14 @@ export interface PlanSummary {
 export interface ClaimedNode {
   node: NodeRef;
   claim: Claim;
+  /** Its install was sent, and it is still up on the old boot. So it is not adopted, but has a turn, with every gate. */
+  isArmed?: boolean;
 }
 
 export interface BudgetQuestion {
-  budget: number;
+  /** Absent for a node that takes no slot of the workers'. Only the `suspects` are then of interest. */
+  budget?: number;
+  controlPlanes: string[];
   /** The workers that the run has in flight. */
   ours: string[];
   skipped: string[];
@@ -130,6 +149,33 @@ export interface Room {
   free: number;
   /** Workers that are out of service already, and so need no slot. */
   unavailable: string[];
+  /** What the Node watch says against the record: nodes that are not Ready or went back, and deleted control planes. */
+  suspects: string[];
+}
+
+export interface Watched extends Pick<Room, 'suspects'> {
+  /** For how long the checks were seen to pass. */
+  ms: number;
+}
+
+export interface Recheck {
+  removed: string[];
+  /** `claim` is the note by which a later run knows of the failure. */
+  wentBack: { node: NodeRef; part: Part; failure: Failure; claim?: Claim }[];
+}
+
+/** Each with the command that clears it. */
+export interface Leftovers {
+  /** Nodes that were sent a change, and are not verified. */
+  unfinished: Finding[];
+  /** What is kept for a later run, and takes nothing out of service: failed images, and a half-done hop. */
+  notes: Finding[];
+}
+
+/** A node, with its claim as the run last knew it. That stands in for one that someone has taken off the Node. */
+export interface Held {
+  node: NodeRef;
+  claim?: Claim;
 }
 
 export interface Pull {
@@ -147,6 +193,7 @@ export interface ManifestSync {
   /** The control planes, any of which can render the manifests. */
   nodes: NodeRef[];
   version: string;
+  mayLower: boolean;
   manifests: NonNullable<Request['kubernetes']>['manifests'];
 }
 
@@ -154,6 +201,7 @@ export interface ManifestSync {
 export type DrainOptions = Request['drain'] | undefined;
 
 export interface Drained {
+  claim: Claim;
   /** Whether volumes are still attached for pods that have left. */
   volumes: boolean;
   /** The workers that are not Ready, for the gates after the drain. */
@@ -162,18 +210,25 @@ export interface Drained {
 
 /** How a node is to be taken down. */
 export interface RebootOptions extends Pick<NonNullable<Request['talos']>, 'api' | 'stage' | 'rebootMode'> {
-  node: NodeRef;
+  intent: Intent;
   allowQuorumLoss: boolean;
   drain: DrainOptions;
 }
 
-/** Why a node is not on its way to the new version: the install `failed`, or it is `unclaimed` and must start over. */
-export type Setback = 'failed' | 'unclaimed';
+/**
+ * Why a change was not made after all, so that the node is as it was. `changed`: it is no longer as planned.
+ * `withdrawn`: it must start its turn again. `removed`: its Node is gone.
+ */
+export type Setback = 'changed' | 'withdrawn' | 'removed';
 
-export type ComponentStep = ComponentImage & Pick<Step, 'previous' | 'scheduler'>;
+/** `overtaken`: the node works, but someone has taken it past the version that was asked for. */
+export type Verified = 'verified' | 'overtaken';
+
+export type ComponentStep = ComponentImage & Pick<Step, 'previous' | 'scheduler' | 'from'>;
 
 export interface HookRun {
-  hook: Hook;
+  /** Its name and deadline will do once its Job is known to run. A hook can be large, and every look is in the history. */
+  hook: Hook | Pick<Hook, 'name' | 'activeDeadlineSeconds'>;
   phase: HookPhase;
   /** Tells apart the times that a hook runs in one phase of a run, such as once for each node and stage. */
   key: string;
@@ -206,4 +261,6 @@ export interface RunReading {
   causes: Finding[];
   /** The versions that a run ended well at. */
   reached?: Target;
+  /** What a run that ended `partial` left out, though its request did not ask for that. */
+  unasked?: Finding[];
 }

@@ -1,2 +1,2 @@
 // These types follow from the claim's schema, which stays out of the sandbox.
-export type { Claim, Purpose } from '../domain/node/claim.js';
+export type { Claim, Failure, Purpose } from '../domain/node/claim.js';

@@ -64,6 +64,8 @@ export type ClusterStep = Exclude<RunState, 'planning' | 'finished'> | RunOutcom
 
 export interface ClusterProgress extends Omit<Member, 'request'> {
   step: ClusterStep;
+  /** Set while the fleet holds on a run that ended `partial`, and left out more than its selector asked for. */
+  fellShort?: true;
 }
 
 /** A finding about one cluster begins its message with the cluster's name. */
@@ -94,13 +96,13 @@ export function about<F extends Finding>(cluster: string, finding: F): F & Fleet
 }
 
 /** Whether the fleet has no more to do with a cluster. */
-export function isSettled({ step }: Pick<ClusterProgress, 'step'>): boolean {
-  return step === 'upgraded' || step === 'up-to-date' || step === 'partial' || step === 'skipped';
+export function isSettled({ step, fellShort }: Pick<ClusterProgress, 'step' | 'fellShort'>): boolean {
+  return step === 'upgraded' || step === 'up-to-date' || (step === 'partial' && !fellShort) || step === 'skipped';
 }
 
 /** Whether a cluster keeps all others from starting. */
-export function isInTrouble({ step }: Pick<ClusterProgress, 'step'>): boolean {
-  return step === 'blocked' || step === 'aborting' || step === 'aborted' || step === 'failed';
+export function isInTrouble({ step, fellShort }: Pick<ClusterProgress, 'step' | 'fellShort'>): boolean {
+  return step === 'blocked' || step === 'aborting' || step === 'aborted' || step === 'failed' || fellShort === true;
 }
 
 export function outcomeOfFleet(clusters: ClusterProgress[]): RunOutcome {

@@ -70,6 +70,8 @@ export interface Progress {
   requests: RequestRecord[];
   /** Among them, after an abort or a failure: what is left in the cluster, with the commands that clear it. */
   warnings: ShownFinding[];
+  /** Why the outcome is `partial`. */
+  exceptions: ShownFinding[];
   /** Why the run failed. */
   problems: ShownFinding[];
   /** The whole plan, in a dry run only. */

@@ -74,7 +74,7 @@ export const REASONS = {
     ONCE_MENDED,
   ),
   Downgrade: path(
-    'The target is older than what runs. `allow: [downgrade]` permits that, except to an older Kubernetes minor',
+    'The target is older than what runs, perhaps because someone upgraded by hand during the run. `allow: [downgrade]` permits that, except to an older Kubernetes minor',
     ONCE_MENDED,
   ),
   ContainerMode: path('A node runs Talos in a container, where it cannot be upgraded in place', ONCE_MENDED),
@@ -157,7 +157,7 @@ export const REASONS = {
     BY_ITSELF,
   ),
   LastApiServer: health(
-    'No other API server is seen to serve, so there is [no cover](reliability.md#one-node) for this one',
+    'No other API server is seen to serve, so there is [no cover](reliability.md#one-node) for this control plane. That also refuses a plan',
     BY_ITSELF,
   ),
   NodeNotReady: health('A Node is not Ready when the plan is made'),
@@ -170,6 +170,10 @@ export const REASONS = {
   NodeRenamed: health(
     "The machine at a Node's address has another name, or came back under one",
     'By itself, once the old Node is deleted',
+  ),
+  NodeDown: health(
+    'A node does not answer, or is not Ready. If the run has changed it, nothing else starts. If not, the run ends `partial`',
+    'By itself, or on `skip`',
   ),
   NodeRemoved: health('A Node was deleted. The run goes on without it'),
   NotChecked: health('A preflight check could not be made'),
@@ -218,11 +222,11 @@ export const REASONS = {
   NeverCameBack: node('The node went down, and has not come back. Look at its console', BY_ITSELF),
   NotReady: node('The node is up after its reboot, but is not ready', BY_ITSELF),
   NodeLost: node(
-    'A Node was deleted after its point of no return, and before it was verified',
+    'A Node was deleted after its point of no return and before it was verified, or is a control plane that the run has changed',
     'By itself if the Node comes back. Otherwise on `skip`',
   ),
   RolledBack: node(
-    'The node came back on its old version, and is back in service. No later run installs that image on it unasked',
+    'The node came back on its old version, or went back to it after it was verified. It is in service. No later run installs that image on it unasked',
     'On `retry`, or a request for another image',
   ),
   WrongSchematic: node(
@@ -235,6 +239,7 @@ export const REASONS = {
   ),
   StillNotReady: node('A node is upgraded, and Talos reports the same faults as before'),
   EarlierFailure: node("A node's claim records a rollback or a failed install"),
+  ClaimRemoved: node('Someone removed the claim of a node that the run was working on. The run went by its own record'),
   ClaimUnreadable: node(
     'A Node has a [claim](reliability.md#the-claim) that this version cannot read',
     'On `retry`, once it is removed',
@@ -290,6 +295,7 @@ export const REASONS = {
   OutsideWindow: safeguards('No maintenance window is open. `run-now` ignores the windows'),
   HookRunning: safeguards("A hook's Job has not finished", BY_ITSELF),
   HookFailed: safeguards("A hook's Job failed or ran out of time. Only a before hook blocks", 'On `retry` or `skip`'),
+  SnapshotRunning: safeguards('An etcd snapshot is being saved', BY_ITSELF),
   SnapshotCorrupt: safeguards('An etcd snapshot did not match its checksum, and was thrown away', BY_ITSELF),
   SnapshotFailed: safeguards('The worker cannot write an etcd snapshot', 'On `retry` or `skip`'),
   SilencesNotConfigured: safeguards('The request has silences, but the worker has no Alertmanager address'),
@@ -301,10 +307,12 @@ export const REASONS = {
   LockLost: run('The lock was cleared or taken, so the run fails before its next change'),
   TupprActive: run('As the run starts, a tuppr upgrade is under way or about to be. Suspend it', BY_ITSELF),
   WorkerError: run("An activity keeps failing. Read the worker's log", BY_ITSELF),
-  SignalIgnored: run('A signal was misspelt, or had nothing to act on'),
-  ClusterKeepsChanging: run('Nodes are still behind after three passes of one stage, and are left for another run'),
-  NotConverging: run('A stage is still planned after three passes, though all its nodes are skipped. The run fails'),
-  LeftInCluster: run('An abort, a skip or a failure has left a claim, a cordon or the lock behind'),
+  SignalIgnored: run('A signal was misspelt, could not be decoded, or had nothing to act on'),
+  ClusterKeepsChanging: run(
+    'Nodes are still behind after three passes of one stage, or a node is never as it was planned. They are left for another run',
+  ),
+  NotConverging: run('The same, of something that cannot be left out. The run fails'),
+  LeftInCluster: run('An abort, a skip or a failure has left a claim, a cordon, a half-done hop or the lock behind'),
   Aborted: run('An operator aborted or cancelled the run'),
   Terminated: run('The workflow was terminated, so it cleaned nothing up'),
   Refused: run('The run was refused before it touched anything, and its own problems cannot be read'),
@@ -321,11 +329,18 @@ export const REASONS = {
   ),
   ClusterFailed: fleet("A cluster's run failed", 'On `retry` or `skip`'),
   ClusterAborted: fleet("A cluster's run was aborted", 'On `retry` or `skip`'),
+  ClusterPartial: fleet("A cluster's run left out more than its selector asked for", 'On `retry` or `skip`'),
   TargetChanged: fleet("A cluster's run was given another target, and ended there", 'On `retry` or `skip`'),
   RunLost: fleet("Temporal no longer has a cluster's run, so how it ended is unknown", 'On `retry` or `skip`'),
   StillAborting: fleet("The fleet has ended before a cluster's aborted run did"),
 
   NoWorker: local('No worker polls the task queue, or none answers'),
+  WorkflowTaskFailing: local(
+    "A worker has the run, but fails on its history, so no signal is obeyed. Read the worker's log, and go back to the version that began the run",
+  ),
+  PausedInTemporal: local(
+    'Someone ran `temporal workflow pause`, which also holds a node in mid-upgrade. `temporal workflow unpause` lifts it. The `pause` signal is the safe way to stop',
+  ),
   TemporalUnreachable: local('Temporal does not answer, and the client keeps trying'),
   InvalidSetting: local('A flag or a `BELAY_` variable has a value that cannot be used'),
   CannotListen: local('The worker cannot serve its metrics and probes at the address of `--listen`'),

@@ -32,6 +32,22 @@ export interface Step {
   previous?: string;
   /** A scheduler's image, to set in the same edit as the API server's. */
   scheduler?: string;
+  /** The version that the plan found this part at. For a component, that is the one in the machine config. */
+  from?: string;
+  /** The schematic that the plan found Talos with, or the component's image. It is empty where there was none. */
+  build?: string;
+  /** An earlier run sent its install. It is finished if that has arrived, and is not sent again if not. */
+  isArmed?: boolean;
+  /** A digest of the annotations that chose the node's version and installer when the plan was made. */
+  pins?: string;
+}
+
+/** A step, with all that must still hold when an activity makes its change. */
+export interface Intent extends Step {
+  selector: string;
+  mayLower: boolean;
+  /** An earlier run began it, and this one has passed no gate for it. It may be seen through, but not set going. */
+  isAdopted?: boolean;
 }
 
 /** What a run does in a stage, whatever its kind. */
@@ -119,6 +135,11 @@ export function isDrainedFor(part: Part, { kubernetes }: Request): boolean {
     kubelet: kubernetes?.drain ?? false,
   };
   return drained[part];
+}
+
+/** Whether a hold, the selector or a `skip` can leave this part out. A hop needs every control plane's components. */
+export function isOptional(part: Part): part is 'talos' | 'kubelet' {
+  return part === 'talos' || part === 'kubelet';
 }
 
 /** What a claim is part of, which a run must know to adopt it. */

@@ -9,12 +9,13 @@ import {
   WorkflowNotFoundError,
 } from '@temporalio/client';
 import { PROGRESS_QUERY } from '../api/cluster-upgrade.js';
-import type { Finding } from '../api/finding.js';
+import { type Finding, show } from '../api/finding.js';
 import { tookOverFrom } from '../api/migration.js';
 import type { Progress } from '../api/progress.js';
 import { abortable } from './abortable.js';
 import { isOutage } from './connection.js';
 import { type RunStatus, statusFromFailure, statusFromMemo } from './run-status.js';
+import { stallOf } from './stall.js';
 import { hasPollers, noWorker } from './task-queue.js';
 
 export interface FollowOptions {
@@ -87,7 +88,9 @@ export abstract class RunHandle<P> {
       if (tookOverFrom(latest.memo, described.runId)) return this.#look(latest.runId);
     }
     const known = statusFromMemo(described);
-    return described.status.name === 'RUNNING' ? this.#query(known, isWorkerKnown) : this.#ending(known);
+    if (described.status.name !== 'RUNNING' && described.status.name !== 'PAUSED') return this.#ending(known);
+    const stall = await this.#call('any', () => stallOf(this.client, described));
+    return stall ? this.#outlined(known, show(stall)) : this.#query(known, isWorkerKnown);
   }
 
   async #query(known: RunStatus, isWorkerKnown = false): Promise<RunStatus<P>> {

@@ -50,6 +50,7 @@ export function statusFromMemo(info: Omit<WorkflowExecutionInfo, 'raw'>): RunSta
     conditions: [],
     requests: [],
     warnings: [],
+    exceptions: [],
     problems: [],
   };
   return { workflowId, runId, taskQueue, startedAt, closedAt, progress };

@@ -9,6 +9,15 @@ export function talosctl(label: string, address: string | undefined, ...words: s
   return command(label, 'talosctl', ...(address ? ['-n', address] : []), ...words);
 }
 
+export const LIST_API_SERVERS = kubectl(
+  'See the API servers',
+  '-n',
+  'kube-system',
+  'get',
+  'pods',
+  '-l',
+  'k8s-app=kube-apiserver',
+);
 export const LIST_NODES = kubectl('See the nodes', 'get', 'nodes', '-o', 'wide');
 export const LIST_CONTEXTS = command('See the contexts', 'talosctl', 'config', 'contexts');
 

@@ -2,9 +2,10 @@ import type { Finding } from '../api/finding.js';
 import type { NodeRef, StaticPod } from '../api/plan.js';
 import type { ConfiguredImage, ImageKey, InstallSection } from './machine-config/images.js';
 import type { Claim } from './node/claim.js';
+import { isArmed } from './node/claim-rules.js';
 import type { EtcdView } from './node/etcd.js';
 import type { Bootloader, KernelArgs } from './node/kernel-args.js';
-import type { Readiness } from './node/readiness.js';
+import { isIdle, type Readiness } from './node/readiness.js';
 import type { Arguments } from './preflight/arguments.js';
 import type { Labels } from './request/selector.js';
 
@@ -54,6 +55,8 @@ export interface ObservedNode extends NodeRef {
   /** Absent for a worker, and for a control plane whose member does not answer. */
   etcd?: Pick<EtcdView, 'version' | 'storageVersion'>;
   claim?: Claim;
+  /** Talos' word on the running boot. Read only for a node that is claimed. */
+  bootId?: string;
   /** Absent when the node could not be read, and then `unread` says why. */
   machine?: ObservedMachine;
   unread?: Finding;
@@ -76,4 +79,14 @@ export interface Observation {
 /** Nodes whose machine has since registered under another name. Planning for them would upgrade it twice. */
 export function ghostsAmong(nodes: ObservedNode[]): ObservedNode[] {
   return nodes.filter(({ answersAs }) => answersAs && nodes.some(({ name, machine }) => machine && name === answersAs));
+}
+
+/** Whether a node is known not to be in service. One that does not run Talos is taken at its Node's word. */
+export function isDown({ ready, talos, machine, unread }: ObservedNode): boolean {
+  return !ready || (talos !== undefined && !machine && unread?.reason !== 'FactUnreadable');
+}
+
+/** Whether a node has been sent an install, and still waits to be sent down for it. */
+export function awaitsReboot({ claim, bootId, machine }: ObservedNode): boolean {
+  return machine !== undefined && isIdle(machine.readiness) && isArmed(claim, bootId);
 }

@@ -40,11 +40,12 @@ export function leaseSilences({ url, headers }: Alertmanager, owner: Owner, leas
 }
 
 async function holdAll(send: Send, owner: Owner, lease: SilenceLease): Promise<Finding[]> {
-  const stored = storedSchema.parse(JSON.parse((await send('GET', '/silences')).body));
+  const { body, date: now } = await send('GET', '/silences');
+  const stored = storedSchema.parse(JSON.parse(body));
   const byComment = new Map(lease.silences.map((silence) => [commentOn(owner, silence), silence]));
   const warnings = [...byComment].map(async ([comment, silence]) => {
     const ours = stored.filter((each) => each.createdBy === CREATOR && each.comment.startsWith(comment));
-    return hold(send, { silence, comment, ours }, lease).catch((error: unknown) => [
+    return hold(send, { silence, comment, ours, now }, lease).catch((error: unknown) => [
       failure(`The silence ${describe(silence)} is not held`, error),
     ]);
   });
@@ -53,7 +54,7 @@ async function holdAll(send: Send, owner: Owner, lease: SilenceLease): Promise<F
 
 async function hold(
   send: Send,
-  { silence, comment, ours }: { silence: Silence; comment: string; ours: Stored[] },
+  { silence, comment, ours, now }: { silence: Silence; comment: string; ours: Stored[]; now: number },
   { leaseMs, onlyIfActive }: SilenceLease,
 ): Promise<Finding[]> {
   const active = ours.find(({ status }) => status.state !== 'expired');
@@ -63,7 +64,6 @@ async function hold(
     return [{ reason: 'SilenceExpired', message }];
   }
 
-  const now = Date.now();
   const limit = (active ? Date.parse(active.startsAt) : now) + silence.maxDuration;
   const endsAt = Math.min(now + leaseMs, limit);
   if (endsAt <= now) {

@@ -1,6 +1,8 @@
 export interface Answer {
   status: number;
   body: string;
+  /** By the service's clock. */
+  date: number;
 }
 
 /** Says what went wrong without the address, which often holds a token. Its message follows the service's name. */
@@ -44,7 +46,8 @@ export async function sendJson({ method, url, headers, body, signal }: JsonCall)
       signal,
       redirect: 'manual',
     });
-    answer = { status: response.status, body: await response.text() };
+    const date = Date.parse(response.headers.get('date') ?? '') || Date.now();
+    answer = { status: response.status, body: await response.text(), date };
   } catch (error) {
     throw new HttpFailure(signal.aborted ? 'did not answer in time' : `could not be reached (${codeOf(error)})`);
   }

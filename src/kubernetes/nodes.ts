@@ -1,12 +1,17 @@
 import { z } from 'zod';
 import { CLAIM_ANNOTATION, type Claim, parseClaim } from '../domain/node/claim.js';
+import { LAST_UPGRADE_ANNOTATION, type LastUpgrade, lastUpgradeOf } from '../domain/node/last-upgrade.js';
+import { parseVersion } from '../domain/versions/version.js';
 import type { Kubernetes } from './client.js';
 import { isConflict, unlessAbsent } from './errors.js';
+import { USER_AGENT } from './transport.js';
 
 export const NODES_PATH = '/api/v1/nodes';
 const WRITE_TRIES = 5;
 
 const strings = z.record(z.string(), z.string()).default({});
+const writers = z.array(z.object({ manager: z.string().optional(), fieldsV1: z.unknown().optional() })).default([]);
+const writeOfCordon = z.object({ 'f:spec': z.object({ 'f:unschedulable': z.object({}) }) });
 
 /** The little that Belay keeps of a Node, so that a thousand of them are cheap to hold. Its role is for Talos to say. */
 export const nodeSchema = z
@@ -18,6 +23,7 @@ export const nodeSchema = z
       creationTimestamp: z.string(),
       labels: strings,
       annotations: strings,
+      managedFields: writers,
     }),
     spec: z.object({
       unschedulable: z.boolean().default(false),
@@ -30,7 +36,7 @@ export const nodeSchema = z
       nodeInfo: z.object({ bootID: z.string(), kubeletVersion: z.string(), osImage: z.string() }),
     }),
   })
-  .transform(({ metadata: { creationTimestamp, ...metadata }, spec, status }) => {
+  .transform(({ metadata: { creationTimestamp, managedFields, ...metadata }, spec, status }) => {
     const first = (type: string) => status.addresses.find((address) => address.type === type)?.address;
     return {
       ...metadata,
@@ -40,12 +46,18 @@ export const nodeSchema = z
       addresses: status.addresses.map(({ address }) => address),
       createdAt: creationTimestamp,
       cordoned: spec.unschedulable,
+      hasOurCordon:
+        spec.unschedulable &&
+        managedFields.some(
+          ({ manager, fieldsV1 }) => manager === USER_AGENT && writeOfCordon.safeParse(fieldsV1).success,
+        ),
       taints: spec.taints,
       allocatable: status.allocatable,
       ready: status.conditions.some((condition) => condition.type === 'Ready' && condition.status === 'True'),
       bootId: status.nodeInfo.bootID,
       kubelet: status.nodeInfo.kubeletVersion,
-      osImage: status.nodeInfo.osImage,
+      /** As the kubelet last reported it, which a machine that is down has not done since. */
+      talos: parseVersion(/^Talos \((.+)\)$/.exec(status.nodeInfo.osImage)?.[1] ?? ''),
     };
   });
 
@@ -58,6 +70,14 @@ const pageSchema = z.object({
 
 export function claimOf(node: ClusterNode): Claim | undefined {
   return parseClaim(node.name, node.annotations[CLAIM_ANNOTATION]);
+}
+
+export function withClaim(node: ClusterNode): ClusterNode & { claim: Claim | undefined } {
+  return { ...node, claim: claimOf(node) };
+}
+
+export async function annotateNode(kubernetes: Kubernetes, name: string, annotations: Record<string, string | null>) {
+  await unlessAbsent(kubernetes.json('PATCH', `${NODES_PATH}/${name}`, { body: { metadata: { annotations } } }));
 }
 
 export async function getNode(kubernetes: Kubernetes, name: string): Promise<ClusterNode | undefined> {
@@ -78,17 +98,22 @@ export async function listNodes(kubernetes: Kubernetes): Promise<{ nodes: Cluste
 }
 
 /**
- * Writes or removes the claim, and with it the cordon if one is given. It fails with a conflict when the claim, the
- * cordon or the boot has changed since the Node was read, so of two attempts that race, one wins. The kubelet's own
- * writes, which never stop, are no reason to fail.
+ * Writes or removes the claim, and with it the cordon if one is given and the note of an install that is sent. It fails
+ * with a conflict when the claim, the cordon or the boot has changed since the Node was read, so of two attempts that
+ * race, one wins. The kubelet's own writes, which never stop, are no reason to fail.
  */
 export async function writeClaim(
   kubernetes: Kubernetes,
   read: ClusterNode,
   claim: Claim | null,
   cordon?: boolean,
+  lastUpgrade: LastUpgrade | undefined = lastUpgradeOf(claim),
 ): Promise<ClusterNode> {
-  const annotations = { [CLAIM_ANNOTATION]: claim && JSON.stringify(claim) };
+  const earlierNote = claim?.earlierNote === '' ? null : claim?.earlierNote;
+  const annotations = {
+    [CLAIM_ANNOTATION]: claim && JSON.stringify(claim),
+    [LAST_UPGRADE_ANNOTATION]: lastUpgrade ? JSON.stringify(lastUpgrade) : earlierNote,
+  };
   const spec = cordon === undefined ? {} : { unschedulable: cordon || null };
   for (let { resourceVersion } = read, tries = 1; ; tries++) {
     try {

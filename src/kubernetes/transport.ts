@@ -27,6 +27,9 @@ export interface TransportOptions {
   server?: string;
 }
 
+/** The API server also names our writes after it. */
+export const USER_AGENT = 'belay';
+
 const TIMEOUT_MS = 10_000;
 const API_SERVER_PORT = 6443;
 /** Failures that prove that nothing was sent, so that even a write can go to the next server. */
@@ -38,8 +41,14 @@ export class Transport {
   readonly #fallbacks = new Set<string>();
   readonly #avoidUntil = new Map<string, number>();
   #config: Promise<KubeConfig> | undefined;
+  #serverTime = Date.now();
 
   constructor(private readonly options: TransportOptions) {}
+
+  /** The date of the API server's latest answer. Times in the cluster are compared with this, never with our clock. */
+  get serverTime(): number {
+    return this.#serverTime;
+  }
 
   /** Control planes to turn to when the kubeconfig's server cannot be reached. TLS is verified all the same. */
   addFallbacks(addresses: string[]): void {
@@ -73,6 +82,7 @@ export class Transport {
       try {
         const response = await this.#open(config, server, request);
         const code = response.statusCode ?? 0;
+        this.#serverTime = Date.parse(response.headers.date ?? '') || this.#serverTime;
         if (code < 300) return await read(response);
         if (code === 401) this.#config = undefined;
         throw new KubernetesError(code, await text(response), request.method, request.path);
@@ -119,7 +129,7 @@ export class Transport {
     const options: RequestOptions = {
       method,
       signal,
-      headers: { 'user-agent': 'belay', ...length, ...request.headers },
+      headers: { 'user-agent': USER_AGENT, ...length, ...request.headers },
     };
     await config.applyToHTTPSOptions(options);
     // The library's agent makes a new TLS connection for every call. It is kept only where it speaks to a proxy.

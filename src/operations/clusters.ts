@@ -9,8 +9,8 @@ import { Kubernetes } from '../kubernetes/client.js';
 import { NodeWatch } from '../kubernetes/node-watch.js';
 import { Transport } from '../kubernetes/transport.js';
 import { TalosConnection } from '../talos/connection.js';
+import { LongCalls } from '../talos/long-calls.js';
 import { Machine } from '../talos/machine.js';
-import { Pulls } from '../talos/pulls.js';
 import { ClusterInfo, MachineStatus, Member, Service } from '../talos/resources.js';
 import { Roles } from './roles.js';
 import type { ActivitySettings } from './settings.js';
@@ -23,7 +23,8 @@ export class Cluster {
   readonly kubernetes: Kubernetes;
   readonly nodes: NodeWatch;
   readonly roles: Roles;
-  readonly pulls = new Pulls();
+  /** The value is the name under which an installer is stored. */
+  readonly pulls = new LongCalls<string | undefined>();
   readonly settling = new Settling();
 
   private constructor(

@@ -1,6 +1,6 @@
 import { type Finding, Trouble } from '../api/finding.js';
 import type { NodeRef } from '../api/plan.js';
-import { kubectl, machineStatusCommand } from '../domain/commands.js';
+import { LIST_API_SERVERS, machineStatusCommand } from '../domain/commands.js';
 import { etcdGate } from '../domain/node/etcd.js';
 import { lapsesOf } from '../domain/node/readiness.js';
 import { isUnreachable } from '../talos/errors.js';
@@ -16,7 +16,7 @@ export async function findControlPlanes(cluster: Cluster): Promise<NodeRef[]> {
   return cluster.roles.controlPlanes(await cluster.nodes.all());
 }
 
-/** Why the other control planes are no cover for this one, and so it may not go down now. */
+/** Why the other control planes are no cover for this one, and so it may not be changed now. */
 export async function checkCover(
   cluster: Cluster,
   { name, address }: Pick<NodeRef, 'name' | 'address'>,
@@ -57,22 +57,21 @@ async function unsteadiness(cluster: Cluster, { name, address }: NodeRef): Promi
   ];
 }
 
-async function apiOutage(cluster: Cluster, name: string, peers: NodeRef[]): Promise<Finding[]> {
-  const serves = async (peer: NodeRef) => {
+/** Those of these control planes whose API server is seen to serve. */
+export async function servingAmong<T extends NodeRef>(cluster: Cluster, controlPlanes: T[]): Promise<T[]> {
+  const serving = async (node: T) => {
     try {
-      return (await unmetByStaticPod(cluster, peer, 'kube-apiserver')) === undefined;
+      return (await unmetByStaticPod(cluster, node, 'kube-apiserver')) ? [] : [node];
     } catch (error) {
-      if (error instanceof Trouble) return false;
+      if (error instanceof Trouble) return [];
       throw error;
     }
   };
-  if (peers.length === 0 || (await Promise.all(peers.map(serves))).includes(true)) return [];
-  const message = `No API server but the one on ${name} is seen to serve, so its reboot would stop the Kubernetes API.`;
-  return [
-    {
-      reason: 'LastApiServer',
-      message,
-      commands: [kubectl('See the API servers', '-n', 'kube-system', 'get', 'pods', '-l', 'k8s-app=kube-apiserver')],
-    },
-  ];
+  return (await Promise.all(controlPlanes.map(serving))).flat();
+}
+
+async function apiOutage(cluster: Cluster, name: string, peers: NodeRef[]): Promise<Finding[]> {
+  if (peers.length === 0 || (await servingAmong(cluster, peers)).length > 0) return [];
+  const message = `No API server but the one on ${name} is seen to serve, so a change to it could stop the Kubernetes API.`;
+  return [{ reason: 'LastApiServer', message, commands: [LIST_API_SERVERS] }];
 }

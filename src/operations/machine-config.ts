@@ -42,6 +42,13 @@ interface ActiveConfig {
   version: number;
 }
 
+/** A change of images that has yet to be written. `write` must follow within seconds, or it fails. */
+export interface ConfigEdit {
+  /** The images that the config has now. */
+  before: ReturnType<typeof readImages>;
+  write(): Promise<void>;
+}
+
 /** Sets images in a node's machine config, with no reboot. Returns whether anything had to change. */
 export async function applyImages(
   machine: Machine,
@@ -49,25 +56,35 @@ export async function applyImages(
   images: Images,
   beforeApply?: BeforeApply,
 ): Promise<boolean> {
+  const edit = await editImages(machine, node, images);
+  if (!edit) return false;
+  await beforeApply?.();
+  await edit.write();
+  return true;
+}
+
+/** Returns nothing if the config has these images already. */
+export async function editImages(machine: Machine, node: NodeRef, images: Images): Promise<ConfigEdit | undefined> {
   const deadline = Date.now() + FRESH_MS;
   const active = await activeConfig(machine);
   const edited = withImages(node, active.text, images);
-  if (edited === active.text) return false;
-
+  if (edited === active.text) return undefined;
   if (await hasPendingConfig(machine, active)) throw new Trouble('needs-person', configPending(node));
-  await beforeApply?.();
-  await machine.applyConfig(edited, deadline).catch((error: unknown) => {
-    throw withoutQuotes(error, node, active.text, images);
-  });
 
-  const { text } = await activeConfig(machine);
-  if (text === edited || withImages(node, text, images) === text) return true;
-  throw new Trouble('transient', {
-    reason: 'ConfigNotApplied',
-    message: `${node.name} took a new machine config, but does not show it: something else may be writing it too.`,
-    node: node.name,
-    commands: [showConfigCommand(node.address)],
-  });
+  const write = async () => {
+    await machine.applyConfig(edited, deadline).catch((error: unknown) => {
+      throw withoutQuotes(error, node, active.text, images);
+    });
+    const { text } = await activeConfig(machine);
+    if (text === edited || withImages(node, text, images) === text) return;
+    throw new Trouble('transient', {
+      reason: 'ConfigNotApplied',
+      message: `${node.name} took a new machine config, but does not show it: something else may be writing it too.`,
+      node: node.name,
+      commands: [showConfigCommand(node.address)],
+    });
+  };
+  return { before: readImages(new MachineConfig(active.text)), write };
 }
 
 /** Whether the node provably has a staged or a try-mode config. `known` saves reading the active one again. */

@@ -13,7 +13,7 @@ import {
   objectSchema,
   some,
 } from '../domain/manifests/diff.js';
-import { compareVersions, minorOf, oldestOf, parseVersion } from '../domain/versions/version.js';
+import { compareVersions, minorOf, oldestOf } from '../domain/versions/version.js';
 import type { SyncMode } from '../kubernetes/manifests.js';
 import { Manifest } from '../talos/resources.js';
 import type { Cluster } from './clusters.js';
@@ -46,7 +46,7 @@ export async function readManifests(cluster: Cluster, controlPlanes: NodeRef[], 
 /** talosctl's own rule, so that each of us finds the objects as it would have left them. */
 export async function chooseMode(cluster: Cluster): Promise<SyncMode> {
   const nodes = await cluster.nodes.all();
-  const oldest = oldestOf(nodes.flatMap(({ osImage }) => parseVersion(/\((v.+)\)/.exec(osImage)?.[1] ?? '') ?? []));
+  const oldest = oldestOf(nodes.flatMap(({ talos }) => talos ?? []));
   return oldest !== undefined && minorOf(oldest) >= 13 ? 'apply' : 'replace';
 }
 

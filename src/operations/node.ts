@@ -1,16 +1,19 @@
 import { type Finding, Trouble } from '../api/finding.js';
 import type { NodeRef } from '../api/plan.js';
 import { deleteNodeCommand } from '../domain/commands.js';
+import { runningInstaller } from '../domain/installer/choice.js';
 import { MachineConfig } from '../domain/machine-config/documents.js';
+import { readImages } from '../domain/machine-config/images.js';
 import type { System } from '../domain/observation.js';
 import { type ClusterNode, getNode } from '../kubernetes/nodes.js';
+import { readBoot } from '../talos/boot.js';
 import { isUnreachable } from '../talos/errors.js';
 import type { Machine } from '../talos/machine.js';
 import { readSystem } from '../talos/system.js';
 import type { Cluster } from './clusters.js';
 import { activeConfig } from './machine-config.js';
 
-/** Reads a Node afresh. If it has left the cluster, the workflow marks it `removed` and goes on. */
+/** Reads a Node afresh. What it means that one has left the cluster is for the workflow to say. */
 export async function requireNode(cluster: Cluster, name: string): Promise<ClusterNode> {
   const node = await getNode(cluster.kubernetes, name);
   if (node) return node;
@@ -18,9 +21,19 @@ export async function requireNode(cluster: Cluster, name: string): Promise<Clust
 }
 
 /** What a machine has booted, read afresh. */
-export async function readBooted(machine: Machine): Promise<{ version: string; system: System }> {
+export async function readBooted(machine: Machine): Promise<{ version: string; system: System; installer?: string }> {
   const [{ version, platform }, { text }] = await Promise.all([machine.identify(), activeConfig(machine)]);
-  return { version, system: await readSystem(machine, platform, new MachineConfig(text)) };
+  const config = new MachineConfig(text);
+  const system = await readSystem(machine, platform, config);
+  return { version, system, installer: runningInstaller(system, readImages(config).installer.image, version) };
+}
+
+/** A machine that came back under another name is known by that, once an operator has deleted its old Node. */
+export async function nodeOrSuccessor(cluster: Cluster, ref: NodeRef): Promise<ClusterNode> {
+  const node = await getNode(cluster.kubernetes, ref.name);
+  if (node) return node;
+  const { nodename } = await noticingRemoval(cluster, ref, () => readBoot(cluster.machine(ref)));
+  return requireNode(cluster, nodename ?? ref.name);
 }
 
 /** A machine that does not answer may have left the cluster, which is no reason to wait for it. */

@@ -5,7 +5,7 @@ import { type Plan, type PreflightScope, refOf } from '../api/plan.js';
 import { kernelLogCommand, talosctl } from '../domain/commands.js';
 import { MachineConfig, textOf } from '../domain/machine-config/documents.js';
 import { installSectionOf, readImages } from '../domain/machine-config/images.js';
-import type { Claim } from '../domain/node/claim.js';
+import { CLAIM_ANNOTATION, type Claim } from '../domain/node/claim.js';
 import { type EtcdReading, etcdLeader } from '../domain/node/etcd.js';
 import { type Observation, type ObservedNode, STATIC_PODS } from '../domain/observation.js';
 import { readArguments } from '../domain/preflight/arguments.js';
@@ -57,7 +57,7 @@ export async function observe(cluster: Cluster, scope: PreflightScope, hostNode:
 
   const unreadableClaims: Finding[] = [];
   const nodes = answers.map(({ node, told }): ObservedNode => {
-    const { name, address, createdAt, labels, annotations, ready } = node;
+    const { name, address, createdAt, labels, annotations, ready, talos } = node;
     return {
       name,
       role: roleOf(node),
@@ -66,7 +66,7 @@ export async function observe(cluster: Cluster, scope: PreflightScope, hostNode:
       labels,
       annotations,
       ready,
-      talos: parseVersion(/^Talos \((.+)\)$/.exec(node.osImage)?.[1] ?? ''),
+      talos,
       kubelet: parseVersion(node.kubelet),
       pods: pods.get(name) ?? {},
       claim: readClaim(node, unreadableClaims),
@@ -111,15 +111,17 @@ async function readMachine(cluster: Cluster, node: ClusterNode, scope: Preflight
   }
 
   const config = new MachineConfig(active.text);
-  const [talos, role, system, { stage, unmet }] = await Promise.all([
+  const [talos, role, system, { stage, unmet }, bootId] = await Promise.all([
     fact(machine, 'version', Promise.resolve(parseVersion(version))),
     cluster.roles.ask(node),
     readSystem(machine, platform, config),
     fact(machine, 'readiness', machine.get(MachineStatus, 'machine')),
+    CLAIM_ANNOTATION in node.annotations ? machine.bootId() : undefined,
   ]);
   return {
     talos,
     role,
+    bootId,
     machine: {
       ...system,
       images: readImages(config),
@@ -175,7 +177,7 @@ async function listMirrorPods(kubernetes: Kubernetes): Promise<Map<string, Obser
   return byNode;
 }
 
-async function readProxyImage({ apps }: Kubernetes): Promise<string | undefined> {
+export async function readProxyImage({ apps }: Kubernetes): Promise<string | undefined> {
   const daemonSet = await unlessAbsent(apps.readNamespacedDaemonSet({ namespace: 'kube-system', name: 'kube-proxy' }));
   return daemonSet?.spec?.template.spec?.containers.find(({ name }) => name === 'kube-proxy')?.image;
 }

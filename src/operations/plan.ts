@@ -1,7 +1,6 @@
 import { distinct } from '../api/finding.js';
-import type { NodeRef, Plan, PlanLimits, PreflightScope } from '../api/plan.js';
-import { refOf } from '../api/plan.js';
-import type { Claim } from '../domain/node/claim.js';
+import type { Plan, PlanLimits, PreflightScope } from '../api/plan.js';
+import type { Observation } from '../domain/observation.js';
 import { plan } from '../domain/planner/plan.js';
 import { bound } from '../domain/preflight/bound.js';
 import type { Request } from '../domain/request/request.js';
@@ -12,8 +11,7 @@ import type { ActivitySettings } from './settings.js';
 
 export interface Planned {
   plan: Plan;
-  /** Every claimed Node, whatever the request says of it. */
-  claims: { node: NodeRef; claim: Claim }[];
+  observation: Observation;
 }
 
 /** Reads the cluster and plans. It changes nothing, and throws a `Trouble` when the cluster cannot be read. */
@@ -34,6 +32,6 @@ export async function makePlan(
   );
   return {
     plan: { ...path, problems: bound(problems), warnings: bound(warnings) },
-    claims: reading.observation.nodes.flatMap((node) => (node.claim ? [{ node: refOf(node), claim: node.claim }] : [])),
+    observation: reading.observation,
   };
 }

@@ -86,9 +86,14 @@ export interface LegacyUpgrade {
 
 /**
  * Asks for Talos' own sequence: drain, install, reboot. Before it replies, Talos pulls the installer into a store
- * that `pullImage` does not fill, so the call may take as long as a pull.
+ * that `pullImage` does not fill, so the call may take as long as a pull. Until then, `signal` calls it off.
  */
-export async function legacyUpgrade(machine: Machine, upgrade: LegacyUpgrade, sendBy: number): Promise<void> {
+export async function legacyUpgrade(
+  machine: Machine,
+  upgrade: LegacyUpgrade,
+  sendBy: number,
+  signal?: AbortSignal,
+): Promise<void> {
   const { DEFAULT, POWERCYCLE } = UpgradeRequest_RebootMode;
   const request = {
     ...upgrade,
@@ -96,7 +101,7 @@ export async function legacyUpgrade(machine: Machine, upgrade: LegacyUpgrade, se
     // Data is kept either way, and on recent patch releases `true` also skips the etcd checks.
     preserve: false,
   };
-  await collect(machine.send(rpc.upgrade, request, { sendBy, deadline: Date.now() + PULL_DEADLINE_MS }));
+  await collect(machine.send(rpc.upgrade, request, { sendBy, deadline: Date.now() + PULL_DEADLINE_MS, signal }));
 }
 
 export async function reboot(machine: Machine, mode: RebootMode, deadline: number): Promise<void> {

@@ -3,7 +3,7 @@ import { Trouble } from '../../src/api/finding.js';
 import { type HopBench, ONCE, startHopBench } from '../support/hop.js';
 import { eventually, nodes } from '../support/lab.js';
 
-const DONE = { kind: 'done', value: null };
+const DONE = { kind: 'done', value: 'verified' };
 const BROKEN = 'v1.33.99';
 
 let bench: HopBench;
@@ -19,7 +19,8 @@ afterAll(() => bench.close());
 
 function step(node, component, version = 'v1.34.3') {
   const registry = component === 'kubelet' ? 'ghcr.io/siderolabs' : 'registry.k8s.io';
-  return { node: bench.ref(node), component, image: `${registry}/${component}:${version}` };
+  const image = `${registry}/${component}:${version}`;
+  return { node: bench.ref(node), component, part: component, version, image, selector: '', mayLower: true };
 }
 
 const applies = () => bench.lab.countCalls({ method: 'ApplyConfiguration' });
@@ -28,7 +29,7 @@ const unmet = (text) => ({ kind: 'waiting', findings: [{ message: expect.stringC
 /** A component's step, as the workflow takes it. Setting an image that is set changes nothing. */
 async function update(input, call = {}) {
   const applied = await bench.act('applyComponent', input, { ...call, pollMs: 50_000 });
-  return applied.kind === 'done' ? bench.act('verifyComponent', input, call) : applied;
+  return applied.value === 'set' ? bench.act('verifyComponent', input, call) : applied;
 }
 
 /** The first outcome whose cause holds `text`. */
@@ -50,7 +51,7 @@ describe('the only API server', () => {
       ...step('cp-1', 'kube-apiserver', BROKEN),
       previous: 'registry.k8s.io/kube-apiserver:v1.33.4',
     };
-    expect(await bench.act('applyComponent', broken)).toEqual(DONE);
+    expect(await bench.act('applyComponent', broken)).toMatchObject({ value: 'set' });
     const { findings } = await untilUnmet(broken, 'the Kubernetes API does not answer');
 
     const [, ...words] = findings[0].commands[0].words;
@@ -202,6 +203,6 @@ describe('a kubelet', () => {
   it('whose node has left is reported as removed', async () => {
     const input = step('w-3', 'kubelet');
     await bench.lab.removeNode('w-3');
-    expect(await update(input)).toMatchObject({ findings: [{ reason: 'NodeRemoved' }] });
+    expect(await update(input)).toMatchObject({ value: 'removed' });
   });
 });

@@ -2,7 +2,7 @@ import { status } from '@grpc/grpc-js';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { show } from '../../src/api/finding.js';
 import { install as installByHand, pullInstaller } from '../../src/talos/upgrade.js';
-import { type HopBench, ONCE, startHopBench } from '../support/hop.js';
+import { type HopBench, intentOf, ONCE, startHopBench } from '../support/hop.js';
 import { eventually, workload } from '../support/lab.js';
 import { request } from '../unit/domain/planner/cluster.js';
 
@@ -41,8 +41,9 @@ async function planOf(input: object) {
 
 /** Claims a node, and has it install. */
 async function install(node, { image = `${STOCK}:v1.13.9`, version = 'v1.13.9', ...options } = {}) {
-  await bench.act('drainNode', { node, to: { purpose: 'talos', image, version } });
-  const input = { ...REBOOT, ...options, node };
+  const intent = intentOf(node, { purpose: 'talos', image, version });
+  await bench.act('drainNode', { intent });
+  const input = { ...REBOOT, ...options, intent };
   const outcome = await bench.act('installNode', input);
   return { outcome, input, claim: outcome.value, image };
 }
@@ -123,8 +124,9 @@ describe('kernel arguments on GRUB', () => {
     // The legacy call is lost, and someone installs the same image by the lifecycle API.
     onTestFinished(bench.lab.intercept({ method: 'MachineService/Upgrade', before: () => 'drop' }));
     const image = `${STOCK}:v1.13.9`;
-    await bench.act('drainNode', { node, to: { purpose: 'talos', image, version: 'v1.13.9' } });
-    await bench.act('installNode', { ...REBOOT, node }, ONCE);
+    const intent = intentOf(node, { purpose: 'talos', image, version: 'v1.13.9' });
+    await bench.act('drainNode', { intent });
+    await bench.act('installNode', { ...REBOOT, intent }, ONCE);
     const claim = JSON.parse((await bench.lab.get('node/robbed')).metadata.annotations['talos-belay/claim']);
     const machine = bench.cluster.machine(node);
     await installByHand(machine, await pullInstaller(machine, image), Date.now() + 30_000, () => {});
@@ -188,7 +190,7 @@ it("writes its claim past the kubelet's own write, at once and unseen", async ()
   };
   onTestFinished(bench.tap.intercept({ method: 'PATCH', path: /nodes\/busy/, times: 2, before: touch }));
   const to = { purpose: 'talos', image: `${STOCK}:v1.13.9`, version: 'v1.13.9' };
-  expect(await bench.act('drainNode', { node, to }, ONCE)).toMatchObject({ kind: 'done' });
+  expect(await bench.act('drainNode', { intent: intentOf(node, to) }, ONCE)).toMatchObject({ kind: 'done' });
   expect(bench.tap.calls.filter(({ path, status }) => path.endsWith('/busy') && status === 409)).toHaveLength(2);
 });
 
@@ -242,16 +244,16 @@ describe('the command offered', () => {
     await expect.poll(async () => (await bench.lab.get('pdb', name)).status.currentHealthy).toBe(1);
 
     const { drain } = request({ talos: to.version });
-    const { findings } = await bench.act('drainNode', { node, to, drain }, ONCE);
+    const { findings } = await bench.act('drainNode', { intent: intentOf(node, to), drain }, ONCE);
     expect(findings.map(show)).toMatchObject([{ remedy: `kubectl -n default describe pdb '${name}'` }]);
     await bench.lab.kubectl('delete', 'deployments,pdb', '--all');
   });
 
   it('for a node that is left behind clears both its claim and its cordon', async () => {
     const node = await add('left');
-    await bench.act('drainNode', { node, to, drain: request({ talos: to.version }).drain });
-    await bench.act('commitClaim', node);
-    const [{ commands }] = (await bench.act('sweepClaims', {})).value;
+    await bench.act('drainNode', { intent: intentOf(node, to), drain: request({ talos: to.version }).drain });
+    await bench.act('installNode', { ...REBOOT, intent: intentOf(node, to) });
+    const [{ commands }] = (await bench.act('sweepClaims', { reached: {} })).value.unfinished;
 
     await bench.lab.kubectl(...commands[0].words.slice(1));
     const { metadata, spec } = await bench.lab.get('node', node.name);

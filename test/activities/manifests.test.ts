@@ -16,8 +16,8 @@ beforeAll(async () => {
   return () => bench.close();
 });
 
-function sync(options = {}, call = {}, version = 'v1.33.4') {
-  const input = { nodes: [bench.ref('cp-1')], version, manifests: { ...DEFAULTS, ...options } };
+function sync(options = {}, call = {}, version = 'v1.33.4', mayLower = true) {
+  const input = { nodes: [bench.ref('cp-1')], version, mayLower, manifests: { ...DEFAULTS, ...options } };
   return bench.act('syncManifests', input, call);
 }
 
@@ -129,11 +129,18 @@ describe('by server-side apply, once every node runs Talos 1.13', () => {
     expect(await inventory()).not.toHaveProperty([key]);
   });
 
-  it('waits until Talos has rendered the new kube-proxy', async () => {
-    expect(await sync({}, ONCE, 'v1.33.5')).toMatchObject({
-      kind: 'waiting',
-      findings: [finding('ManifestsNotReady', 'not kube-proxy v1.33.5')],
+  it('is called off when the machine configs are not at its version', async () => {
+    expect(await sync({}, ONCE, 'v1.33.5')).toEqual({ kind: 'done', value: 'changed' });
+  });
+
+  it('does not lower a kube-proxy that was set by hand, unless the request allows that', async () => {
+    const image = 'kube-proxy=registry.k8s.io/kube-proxy:v1.33.9';
+    await bench.lab.kubectl('set', 'image', SYSTEM, 'daemonset/kube-proxy', image);
+    expect(await sync({}, ONCE, 'v1.33.4', false)).toMatchObject({
+      kind: 'blocked',
+      findings: [finding('Downgrade', 'from v1.33.9 down to v1.33.4')],
     });
+    expect(await sync()).toMatchObject({ kind: 'done' });
   });
 });
 

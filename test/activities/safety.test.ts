@@ -5,7 +5,7 @@ import { beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { SEND_WINDOW_MS } from '../../src/activities/node/last-gates.js';
 import { readLock, writeLock } from '../../src/kubernetes/lease.js';
 import { claimOf, getNode, writeClaim } from '../../src/kubernetes/nodes.js';
-import { attempt, type HopBench, ONCE, startHopBench } from '../support/hop.js';
+import { attempt, type HopBench, intentOf, ONCE, startHopBench } from '../support/hop.js';
 import { eventually, nodes } from '../support/lab.js';
 
 const RUNNING = 'v1.13.8';
@@ -56,7 +56,8 @@ async function look(name: string, input: object, call = {}) {
 
 const unchanged = (result: unknown) => ({ result, changes: [] });
 const read = ({ name }) => getNode(bench.cluster.kubernetes, name);
-const stepOf = (node, from = RUNNING) => ({ node, part: 'talos', image: TARGET.image, version: TARGET.version, from });
+const stepOf = (node, from = RUNNING) => intentOf(node, TARGET, { from });
+const draining = (node, drain = DRAIN, to = TARGET) => ({ intent: intentOf(node, to), drain });
 const claimOn = async (node) => claimOf(await read(node));
 
 /** A worker for one test. */
@@ -69,8 +70,8 @@ async function worker(options = {}) {
 
 /** Claims and cordons a node, and returns the input of the steps that follow. */
 async function claimed(node, to = TARGET) {
-  await bench.act('drainNode', { node, to, drain: CORDON_ONLY });
-  return { ...REBOOT, node, claim: await claimOn(node) };
+  await bench.act('drainNode', draining(node, CORDON_ONLY, to));
+  return { ...REBOOT, node, intent: intentOf(node, to), claim: await claimOn(node) };
 }
 
 async function installed(node) {
@@ -80,13 +81,13 @@ async function installed(node) {
 
 async function committedToKubelet(node) {
   await claimed(node, KUBELET);
-  await bench.act('commitClaim', node);
+  await bench.act('applyComponent', intentOf(node, KUBELET));
   return node;
 }
 
 async function failedToInstall() {
   const input = await claimed(await worker({ fault: 'install-fails' }));
-  expect(await bench.act('installNode', input)).toMatchObject({ value: 'failed' });
+  expect(await bench.act('installNode', input)).toMatchObject({ value: { failed: { reason: 'InstallFailed' } } });
   return input;
 }
 
@@ -153,20 +154,20 @@ describe('only the current attempt of the run that holds the lock may', () => {
     );
 
   it.each([
-    ['claim a node', /nodes/, async () => ['drainNode', { node: await worker(), to: TARGET, drain: DRAIN }]],
+    ['claim a node', /nodes/, async () => ['drainNode', draining(await worker())]],
     [
       'put a cordon back',
       /nodes/,
       async () => {
         const { node } = await claimed(await worker());
         await bench.lab.kubectl('uncordon', node.name);
-        return ['drainNode', { node, to: TARGET, drain: DRAIN }];
+        return ['drainNode', draining(node)];
       },
     ],
     [
       'evict a pod',
       /eviction/,
-      async () => ['drainNode', { ...(await claimed(await withPod(await worker()))), to: TARGET, drain: DRAIN }],
+      async () => ['drainNode', { ...(await claimed(await withPod(await worker()))), drain: DRAIN }],
     ],
     [
       'pin the images in a machine config',
@@ -187,25 +188,30 @@ describe('only the current attempt of the run that holds the lock may', () => {
     [
       'set the install image',
       /ApplyConfiguration/,
-      async () => ['releaseNode', { ...(await installed(await worker())), image: TARGET.image }],
+      async () => {
+        const input = await installed(await worker());
+        await rebootByHand(input.node);
+        return ['releaseNode', { ...input, image: TARGET.image }];
+      },
     ],
     [
       'release a node',
       /nodes/,
       async () => ['releaseNode', { node: await committedToKubelet(await worker()), image: KUBELET.image }],
     ],
-    ['stand down', /nodes/, async () => ['standDown', (await claimed(await worker())).node]],
-    ['sweep the claims', /nodes/, async () => ['sweepClaims', await claimed(await worker())]],
+    ['stand down', /nodes/, async () => ['standDown', await claimed(await worker())]],
+    ['sweep the claims', /nodes/, async () => ['sweepClaims', { ...(await claimed(await worker())), reached: {} }]],
     [
       'clear the record of a failure',
       /nodes/,
-      async () => ['awaitRetry', (await failedToInstall()).node, { retried: 'InstallFailed' }],
+      async () => ['awaitRetry', await failedToInstall(), { retried: 'InstallFailed' }],
     ],
-    ['commit to a kubelet', /nodes/, async () => ['commitClaim', (await claimed(await worker(), KUBELET)).node]],
+    ['commit to a kubelet', /nodes/, async () => ['applyComponent', (await claimed(await worker(), KUBELET)).intent]],
+    ['mark a hop', /nodes/, async () => ['markHop', { nodes: [await worker()], version: KUBELET.version }]],
     [
       "set a component's image",
       /ApplyConfiguration/,
-      async () => ['applyComponent', { node: await worker(), component: 'kubelet', image: KUBELET.image }],
+      async () => ['applyComponent', intentOf(await worker(), KUBELET)],
     ],
     [
       'write a manifest',
@@ -253,7 +259,7 @@ describe('the lock', () => {
 
   it('is lost when someone clears it', async () => {
     restoreAfterwards();
-    const input = { node: await worker(), to: TARGET };
+    const input = draining(await worker());
     await bench.lab.kubectl('delete', SYSTEM, 'lease/belay');
     await expect(bench.act('drainNode', input)).rejects.toMatchObject({ type: 'LockLost' });
   });
@@ -312,13 +318,13 @@ describe('the lock', () => {
 });
 
 it('changes nothing in a cluster other than the one that the run began on', async () => {
-  const input = { node: await worker(), to: TARGET };
+  const input = draining(await worker());
   expect(await look('drainNode', input, { clusterId: 'another' })).toEqual(unchanged(['WrongCluster']));
 });
 
 describe('a claim', () => {
   it.each([
-    ['claim', (node) => bench.act('commitClaim', node).then(() => {})],
+    ['claim', (node) => bench.act('applyComponent', intentOf(node, KUBELET))],
     ['cordon', ({ name }) => bench.lab.kubectl('uncordon', name)],
     ['boot', rebootByHand],
   ])('is not written when the %s has changed since it was read', async (_, change) => {
@@ -337,9 +343,10 @@ describe('a claim', () => {
 
   it('outlasts standing down, a sweep and another target, once its install is sent', async () => {
     const { node } = await installed(await worker());
-    expect((await look('standDown', node)).changes).toEqual([]);
-    expect(await look('sweepClaims', {})).toMatchObject(unchanged([{ reason: 'LeftInCluster', node: node.name }]));
-    expect((await look('drainNode', { node, to: KUBELET, drain: CORDON_ONLY })).changes).toEqual([]);
+    expect((await look('standDown', { node })).changes).toEqual([]);
+    const left = { unfinished: [{ reason: 'LeftInCluster', node: node.name }] };
+    expect(await look('sweepClaims', { reached: {} })).toMatchObject(unchanged(left));
+    expect((await look('drainNode', draining(node, CORDON_ONLY, KUBELET))).changes).toEqual([]);
     expect((await look('releaseNode', { node, image: KUBELET.image })).changes).toEqual([]);
   });
 
@@ -347,7 +354,7 @@ describe('a claim', () => {
     const node = await worker();
     await bench.lab.kubectl('cordon', node.name);
     await claimed(node);
-    await bench.act('standDown', node);
+    await bench.act('standDown', { node });
     expect([await claimOn(node), (await read(node)).cordoned]).toEqual([undefined, true]);
   });
 
@@ -356,8 +363,8 @@ describe('a claim', () => {
     const failed = await claimOn(input.node);
     // A reboot takes the installer's log with it, so only the claim still tells.
     await rebootByHand(input.node);
-    expect(await look('installNode', input)).toEqual(unchanged('failed'));
-    expect(await look('awaitRetry', input.node)).toEqual(unchanged(['InstallFailed']));
+    expect(await look('installNode', input)).toEqual(unchanged(failed));
+    expect(await look('awaitRetry', input)).toEqual(unchanged(['InstallFailed']));
     expect(await claimOn(input.node)).toEqual(failed);
   });
 });
@@ -410,8 +417,10 @@ describe('an install', () => {
   });
 
   it('is not sent to a node that runs the target already', async () => {
-    const input = await claimed(await worker({ talos: TARGET.version }));
-    expect(await look('installNode', input)).toEqual(unchanged('unclaimed'));
+    const input = await claimed(await worker());
+    await bench.lab.talosctl(input.node.name, 'upgrade', '--image', TARGET.image, '--wait=false');
+    await bench.lab.untilBooted(input.node.name);
+    expect(await look('installNode', input)).toEqual(unchanged('changed'));
   });
 
   it('is not sent to a node that is on its way down', async () => {
@@ -479,7 +488,7 @@ it('overrides a disruption budget only when it is named and the drain is late', 
   await bench.lab.deploy({ name: 'db', replicas: 1, budget: { minAvailable: 1 }, node: node.name });
   onTestFinished(() => bench.lab.kubectl('delete', 'deployment/db', 'pdb/db', '--wait=false'));
   const deletes = async (force: string[], late: boolean) => {
-    const { changes } = await look('drainNode', { node, to: TARGET, drain: { ...DRAIN, force } }, { late });
+    const { changes } = await look('drainNode', draining(node, { ...DRAIN, force }), { late });
     return changes.some((change) => change.startsWith('DELETE'));
   };
   expect(await deletes(['default/db'], false)).toBe(false);
@@ -552,20 +561,26 @@ describe('a control plane', () => {
     ],
     ['no other API server serves', 'LastApiServer', hideApiServers],
     ["another's container runtime is unwell", 'ControlPlaneSettling', () => bench.lab.lapseReady('cp-3')],
-  ])('does not pass its gate, reboot or get the legacy call while %s', async (_, reason, afflict) => {
+  ])('does not pass its gate, reboot, get the legacy call or a new component while %s', async (_, reason, afflict) => {
     await untilCovered();
     onTestFinished(afflict());
     const held = unchanged([reason]);
     expect(await look('awaitCover', toReboot)).toEqual(held);
     expect(await look('rebootNode', toReboot)).toEqual(held);
     expect(await look('installNode', toUpgrade)).toEqual(held);
+    const apiServer = {
+      purpose: 'kube-apiserver',
+      version: 'v1.33.5',
+      image: 'registry.k8s.io/kube-apiserver:v1.33.5',
+    };
+    expect(await look('applyComponent', intentOf(bench.ref('cp-1'), apiServer))).toEqual(unchanged('withdrawn'));
   });
 
   it('is judged by the role that Talos gives it, not by that in the plan', async () => {
     await untilCovered();
     onTestFinished(silenceEtcd('cp-3'));
-    const node = { ...bench.ref('cp-1'), role: 'worker' };
-    expect(await look('rebootNode', { ...toReboot, node })).toEqual(unchanged(['EtcdUnhealthy']));
+    const intent = stepOf({ ...bench.ref('cp-1'), role: 'worker' });
+    expect(await look('rebootNode', { ...toReboot, intent })).toEqual(unchanged(['EtcdUnhealthy']));
   });
 
   it('waits until another has been well for as long as it was unwell', async () => {

@@ -14,13 +14,23 @@ export interface FakeNode {
   kubelet: string;
   ready: boolean;
   cordoned: boolean;
+  /** Whether the cordon is Belay's write. */
+  hasOurCordon: boolean;
   labels: Record<string, string>;
+  /** All but the claim. */
+  annotations: Record<string, string>;
   createdAt: string;
   boots: number;
   claim?: Claim;
+  /** What an installer has written on this boot, and the next one runs. */
+  installed?: string;
+  /** Belay has rebooted it, and it turns Ready when it is next verified. */
+  isBooting?: boolean;
+  /** Its API server does not serve. */
+  isApiDown?: boolean;
   /** Its volumes stay attached after a drain. */
   hasVolumes?: boolean;
-  /** Its Talos API does not answer a plan. */
+  /** Its Talos API does not answer. */
   silent?: boolean;
   /** A pull ahead of its turn passes it over. At its turn, it goes through the step `slow pull`. */
   pullsSlowly?: boolean;
@@ -40,6 +50,8 @@ const KUBERNETES = 'v1.33.4';
  */
 export class FakeCluster {
   nodes: FakeNode[] = [];
+  /** Machines whose Node has been deleted. Each registers again when it boots. */
+  unregistered: FakeNode[] = [];
   /** What was done to the cluster, in order. */
   readonly effects: string[] = [];
   /** Every step that an activity has begun. */
@@ -54,6 +66,9 @@ export class FakeCluster {
   mostWorkersClaimed = 0;
   /** Called after each effect. */
   onEffect: (effect: string) => void = () => {};
+  /** Awaited before each look of an activity. A function that it returns is called after the look. */
+  onLook: (step: string) => Promise<(() => void) | undefined> = async () => undefined;
+  onNotification: (event: RunEvent) => void = () => {};
 
   readonly #obstacles = new Map<string, Obstacle>();
 
@@ -74,7 +89,9 @@ export class FakeCluster {
       kubelet: KUBERNETES,
       ready: true,
       cordoned: false,
+      hasOurCordon: false,
       labels: {},
+      annotations: {},
       createdAt: new Date().toISOString(),
       boots: 0,
       ...traits,
@@ -83,6 +100,51 @@ export class FakeCluster {
 
   remove(name: string): void {
     this.nodes = this.nodes.filter((node) => node.name !== name);
+  }
+
+  /** Deletes a Node, and all that was written on it. Its machine stays as it is. */
+  deleteNode(name: string): void {
+    const node = this.node(name);
+    this.remove(name);
+    this.unregistered.push(
+      Object.assign(node, { claim: undefined, annotations: {}, cordoned: false, hasOurCordon: false }),
+    );
+  }
+
+  /** Boots a machine into whatever was last installed, or into `talos`. */
+  boot(node: FakeNode, talos = node.installed ?? node.talos): void {
+    Object.assign(node, {
+      talos,
+      boots: node.boots + 1,
+      installed: undefined,
+      ready: true,
+      silent: false,
+      isBooting: false,
+    });
+    if (this.unregistered.includes(node)) this.nodes.push(node);
+    this.unregistered = this.unregistered.filter((other) => other !== node);
+  }
+
+  machine(name: string): FakeNode | undefined {
+    return [...this.nodes, ...this.unregistered].find((candidate) => candidate.name === name);
+  }
+
+  /** The image that a node's machine config gives a component. */
+  imageOf({ images, kubelet }: FakeNode, component: Component): string {
+    const first =
+      component === 'kubelet' ? `ghcr.io/siderolabs/kubelet:${kubelet}` : `registry.k8s.io/${component}:${KUBERNETES}`;
+    return images[component] ?? first;
+  }
+
+  versionOf(node: FakeNode, component: Component): string {
+    return this.imageOf(node, component).split(':').at(-1);
+  }
+
+  /** Whether etcd has its quorum, and some API server serves. */
+  get isServing(): boolean {
+    const controlPlanes = [...this.nodes, ...this.unregistered].filter(({ role }) => role === 'controlplane');
+    const up = controlPlanes.filter(({ silent, ready }) => !silent || ready);
+    return 2 * up.length > controlPlanes.length && up.some(({ isApiDown }) => !isApiDown);
   }
 
   node(name: string): FakeNode {
@@ -123,14 +185,18 @@ export class FakeCluster {
   }
 
   observe(): Observation {
-    const nodes = this.nodes.map(({ name, talos, kubelet, images, ready, labels, createdAt, claim, silent }) => {
-      const node = observed(name, { talos, kubernetes: KUBERNETES, kubelet, ready, labels, createdAt, claim });
-      for (const [component, image] of Object.entries(images)) {
-        Object.assign(node.machine?.images[component] ?? {}, { image });
-        Object.assign(node.pods[component] ?? {}, { image });
-      }
-      return silent ? { ...node, machine: undefined } : node;
-    });
+    const nodes = this.nodes.map(
+      ({ name, talos, kubelet, images, ready, labels, annotations, createdAt, claim, ...own }) => {
+        const facts = { talos, kubelet, ready, labels, annotations, createdAt, claim, bootId: `${own.boots}` };
+        const node = observed(name, { ...facts, kubernetes: KUBERNETES });
+        if (own.isApiDown) Object.assign(node.pods['kube-apiserver'] ?? {}, { ready: false });
+        for (const [component, image] of Object.entries(images)) {
+          Object.assign(node.machine?.images[component] ?? {}, { image });
+          Object.assign(node.pods[component] ?? {}, { image });
+        }
+        return own.silent ? { ...node, machine: undefined, bootId: undefined } : node;
+      },
+    );
     const proxyImage = `registry.k8s.io/kube-proxy:${this.proxy}`;
     return { cluster: this.name, clusterId: `id-of-${this.name}`, nodes, proxyImage };
   }

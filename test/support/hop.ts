@@ -10,6 +10,11 @@ export type HopBench = Awaited<ReturnType<typeof startHopBench>>;
 
 export const ONCE = { pollMs: 0 };
 
+/** The step that takes a node to what a claim is `to` be for, under a request with no selector and no `allow`. */
+export function intentOf(node: object, { purpose: part, ...to }: { purpose: string }, more: object = {}) {
+  return { node, part, ...to, selector: '', mayLower: false, ...more };
+}
+
 /** One attempt at an activity, with no Temporal server. `client` stands in for what it would ask of one. */
 export function attempt(info: object = {}, client?: object) {
   return new MockActivityEnvironment(info, { client, logger: new DefaultLogger('ERROR') });

@@ -291,7 +291,7 @@ describe.concurrent('right of the point of no return', () => {
     await run.signal('abort');
     await run.is('aborting');
     await run.signal('abort');
-    expect(warningsOf(await run.end(), 'LeftInCluster')).toEqual(['w-1 is claimed.']);
+    expect(warningsOf(await run.end(), 'LeftInCluster')).toEqual([expect.stringMatching(/^w-1 was sent .* cordoned/)]);
     expect(cluster.effects.slice(-3)).toEqual(['afterNode out w-1', 'afterRun unset', 'unlock']);
     expect(cluster.leftovers).toEqual(['w-1']);
   });

@@ -162,6 +162,18 @@ describe.concurrent('continue-as-new', () => {
     expect((await run.end()).outcome).toBe('upgraded');
   });
 
+  it('keeps the block on a verified node that is down', async () => {
+    const cluster = workersBehind(testEnv, 2);
+    cluster.onEffect = (effect) => effect === 'release w-2' && (cluster.node('w-1').silent = true);
+    const run = await testEnv.start(cluster, { ...TALOS, nodes: { timeout: '1s' } });
+    const { waitingOn } = await run.is('blocked');
+    await run.continueAsNew();
+    expect(await run.progress()).toMatchObject({ state: 'blocked', waitingOn });
+    cluster.node('w-1').silent = false;
+    await run.end();
+    expect(events(cluster)).toEqual(['started', 'blocked', 'resumed', 'finished']);
+  });
+
   it('never happens while aborting', async () => {
     const cluster = workersBehind(testEnv, 1);
     const comeBack = cluster.hold('verify w-1', DOWN);

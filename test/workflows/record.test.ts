@@ -89,7 +89,7 @@ describe.concurrent('a Node that is deleted', () => {
 
   it('once it is verified is only marked as removed', async () => {
     const cluster = workersBehind(testEnv, 1);
-    cluster.hold('verify w-1', () => cluster.remove('w-1'));
+    cluster.hold('release w-1', () => cluster.remove('w-1'));
     const end = await (await testEnv.start(cluster, TALOS)).end();
     expect([end.outcome, stepsOf(end)['w-1']]).toEqual(['upgraded', 'removed']);
   });
@@ -295,7 +295,10 @@ describe.concurrent('a run', () => {
     const run = await testEnv.start(cluster, KUBERNETES);
     await reaches(cluster, 'kube-apiserver cp-1');
     for (const signal of ['abort', 'abort']) await run.signal(signal);
-    expect(warningsOf(await run.end(), 'LeftInCluster')).toEqual([expect.stringContaining('kube-apiserver on cp-1')]);
+    expect(warningsOf(await run.end(), 'LeftInCluster')).toEqual([
+      expect.stringContaining('The hop to Kubernetes v1.34.3'),
+      expect.stringContaining('kube-apiserver on cp-1'),
+    ]);
   });
 
   it('goes on with its last soak after a request', async () => {

@@ -124,6 +124,7 @@ describe.concurrent('the budget', () => {
     const run = await testEnv.start(cluster, TWO_AT_ONCE);
     await waitsOnOrDoes(run, 'Rebooting', cluster, 'cordon w-2');
     expect(cluster.did('cordon')).toEqual(['cordon w-1']);
+    cluster.node('w-3').ready = true;
     comeBack();
     expect((await run.end()).outcome).toBe('upgraded');
   });

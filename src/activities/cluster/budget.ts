@@ -2,49 +2,39 @@ import type { BudgetQuestion, Room } from '../../api/activities.js';
 import type { Finding } from '../../api/finding.js';
 import { done, waiting } from '../../api/outcome.js';
 import type { Reason } from '../../api/reasons.js';
-import { freeSlots, type Unavailable } from '../../domain/budget.js';
+import { freeSlots } from '../../domain/budget.js';
 import { describeNodeCommand } from '../../domain/commands.js';
-import { CLAIM_ANNOTATION } from '../../domain/node/claim.js';
-import type { Cluster, Clusters } from '../../operations/clusters.js';
+import type { Clusters } from '../../operations/clusters.js';
+import { suspectsOf, unavailableWorkers } from '../../operations/watch.js';
 import { defineActivity } from '../activity.js';
 
 const MOST_NAMED = 20;
 
 export function budgetActivities(clusters: Clusters) {
   return {
-    awaitRoom: defineActivity(clusters, async ({ cluster }, { budget, ours, skipped }: BudgetQuestion) => {
-      const { down, cordoned } = await unavailableWorkers(cluster, [...ours, ...skipped]);
-      const free = freeSlots(budget, ours.length, { down, cordoned });
-      if (free > 0) return done<Room>({ free, unavailable: [...down, ...cordoned] });
+    awaitRoom: defineActivity(
+      clusters,
+      async ({ cluster, call }, { budget, controlPlanes, ours, skipped }: BudgetQuestion) => {
+        const suspects = await suspectsOf(cluster, call.run, controlPlanes);
+        if (budget === undefined) return done<Room>({ free: 1, unavailable: [], suspects });
+        const { down, cordoned } = await unavailableWorkers(cluster, [...ours, ...skipped]);
+        const free = freeSlots(budget, ours.length, { down, cordoned });
+        if (free > 0) return done<Room>({ free, unavailable: [...down, ...cordoned], suspects });
 
-      const cause =
-        (reason: Reason, state: string) =>
-        (node: string): Finding => ({
-          reason,
-          message: `${node} is ${state}, which counts against maxUnavailable (${budget}).`,
-          node,
-          commands: [describeNodeCommand(node)],
-        });
-      const causes = [
-        ...down.map(cause('WorkerDown', 'not Ready')),
-        ...cordoned.map(cause('WorkerCordoned', 'cordoned')),
-      ];
-      return waiting(...causes.slice(0, MOST_NAMED));
-    }),
-  };
-}
-
-export async function unavailableWorkers(cluster: Cluster, except: string[]): Promise<Unavailable> {
-  const nodes = await cluster.nodes.all();
-  // A Ready node that still shows a claim is one that we have just released: the watch is a moment behind.
-  const out = nodes.filter(
-    ({ name, ready, cordoned, annotations }) =>
-      !except.includes(name) && (!ready || (cordoned && !(CLAIM_ANNOTATION in annotations))),
-  );
-  const controlPlanes = out.length > 0 ? await cluster.roles.controlPlanes(nodes) : [];
-  const workers = out.filter((node) => !controlPlanes.some(({ name }) => name === node.name));
-  return {
-    down: workers.filter(({ ready }) => !ready).map(({ name }) => name),
-    cordoned: workers.filter(({ ready }) => ready).map(({ name }) => name),
+        const cause =
+          (reason: Reason, state: string) =>
+          (node: string): Finding => ({
+            reason,
+            message: `${node} is ${state}, which counts against maxUnavailable (${budget}).`,
+            node,
+            commands: [describeNodeCommand(node)],
+          });
+        const causes = [
+          ...down.map(cause('WorkerDown', 'not Ready')),
+          ...cordoned.map(cause('WorkerCordoned', 'cordoned')),
+        ];
+        return waiting(...causes.slice(0, MOST_NAMED));
+      },
+    ),
   };
 }

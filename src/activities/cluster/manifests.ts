@@ -1,16 +1,24 @@
 import { log } from '@temporalio/activity';
 import type { ManifestSync } from '../../api/activities.js';
 import type { Finding } from '../../api/finding.js';
-import { blocked, done, type Outcome, waiting } from '../../api/outcome.js';
+import { blocked, blockedUntilFixed, done, type Outcome, waiting } from '../../api/outcome.js';
+import type { NodeRef } from '../../api/plan.js';
 import type { Reason } from '../../api/reasons.js';
-import { describeCommand, type KubeObject, nameOf, type ObjectId } from '../../domain/manifests/diff.js';
+import { kubectl } from '../../domain/commands.js';
+import { versionOfImage } from '../../domain/installer/image-reference.js';
+import { MachineConfig } from '../../domain/machine-config/documents.js';
+import { readImages } from '../../domain/machine-config/images.js';
+import { describeCommand, imageOf, type KubeObject, nameOf, type ObjectId } from '../../domain/manifests/diff.js';
 import { isWorkload } from '../../domain/manifests/rollout.js';
+import { lowersUnasked } from '../../domain/node/expectation.js';
 import { type Change, deleteObject, ManifestWriter, type Placed } from '../../kubernetes/manifests.js';
 import { findLeftovers, objectionToPruning, updateInventory } from '../../kubernetes/manifests-inventory.js';
 import { checkRollout } from '../../kubernetes/manifests-rollout.js';
-import type { Clusters } from '../../operations/clusters.js';
+import type { Cluster, Clusters } from '../../operations/clusters.js';
+import { activeConfig } from '../../operations/machine-config.js';
 import { assess, capped } from '../../operations/manifests-diff.js';
 import { chooseMode, readManifests } from '../../operations/manifests-source.js';
+import { readProxyImage } from '../../operations/observe.js';
 import { type ActivityContext, defineActivity } from '../activity.js';
 import { requireLock } from './lock.js';
 
@@ -28,29 +36,55 @@ const NO_INVENTORY: Finding = {
 export function manifestActivities(clusters: Clusters) {
   return {
     /** Brings the cluster in step with Talos' bootstrap manifests and waits for their workloads. Gives warnings. */
-    syncManifests: defineActivity(clusters, async (context: ActivityContext<Memory>, input: ManifestSync) => {
-      const { cluster, memory } = context;
-      if (!memory.workloads) {
-        const synced = await sync(context, input);
-        if (synced.kind !== 'done') return synced;
-        // Unchanged ones too: an earlier attempt may have changed them.
-        memory.workloads = synced.value.filter(({ desired }) => isWorkload(desired));
-      }
-      const unmet = await Promise.all(
-        memory.workloads.map((workload) => checkRollout(cluster.kubernetes, cluster.nodes, workload)),
-      );
-      const findings = unmet.filter((finding) => finding !== undefined);
-      return findings.length > 0 ? waiting(...capped(findings)) : done(capped(memory.warnings ?? []));
-    }),
+    syncManifests: defineActivity(
+      clusters,
+      async (context: ActivityContext<Memory>, input: ManifestSync): Promise<Outcome<Finding[] | 'changed'>> => {
+        const { cluster, memory } = context;
+        if (!memory.workloads) {
+          if (!(await isStillAt(cluster, input))) return done('changed');
+          const synced = await sync(context, input);
+          if (synced.kind !== 'done') return synced;
+          // Unchanged ones too: an earlier attempt may have changed them.
+          memory.workloads = synced.value.filter(({ desired }) => isWorkload(desired));
+        }
+        const unmet = await Promise.all(
+          memory.workloads.map((workload) => checkRollout(cluster.kubernetes, cluster.nodes, workload)),
+        );
+        const findings = unmet.filter((finding) => finding !== undefined);
+        return findings.length > 0 ? waiting(...capped(findings)) : done(capped(memory.warnings ?? []));
+      },
+    ),
   };
 }
 
-async function sync(
-  context: ActivityContext<Memory>,
-  { nodes, version, manifests }: ManifestSync,
-): Promise<Outcome<Placed[]>> {
+/** The manifests follow the machine configs, which someone may have moved on since the plan was made. */
+async function isStillAt(cluster: Cluster, { nodes, version }: ManifestSync): Promise<boolean> {
+  const isAt = async (node: NodeRef) => {
+    const images = readImages(new MachineConfig((await activeConfig(cluster.machine(node))).text));
+    const { image = '' } = images[images['kube-proxy'].disabled ? 'kube-apiserver' : 'kube-proxy'];
+    return (versionOfImage(image) ?? version) === version;
+  };
+  return (await Promise.all(nodes.map(isAt))).every(Boolean);
+}
+
+/** Talos' rendering is not always the newest: someone may have set the DaemonSet by hand. */
+async function loweringOf(cluster: Cluster, objects: KubeObject[], input: ManifestSync): Promise<Finding | undefined> {
+  if (!objects.some((object) => object.kind === 'DaemonSet' && imageOf(object, 'kube-proxy'))) return undefined;
+  const running = versionOfImage((await readProxyImage(cluster.kubernetes)) ?? '');
+  if (!lowersUnasked(input, running)) return undefined;
+  return {
+    reason: 'Downgrade',
+    message: `The sync would take kube-proxy from ${running} down to ${input.version}. Add allow: [downgrade] to the request, or skip the sync.`,
+    commands: [kubectl('See the DaemonSet', '-n', 'kube-system', 'get', 'daemonset', 'kube-proxy', '-o', 'wide')],
+  };
+}
+
+async function sync(context: ActivityContext<Memory>, input: ManifestSync): Promise<Outcome<Placed[]>> {
+  const { nodes, version, manifests } = input;
   const { cluster } = context;
   const [objects, mode] = await Promise.all([readManifests(cluster, nodes, version), chooseMode(cluster)]);
+  const lowering = await loweringOf(cluster, objects, input);
+  if (lowering) return blockedUntilFixed(lowering);
   const writer = new ManifestWriter(cluster.kubernetes, mode, manifests.recreate);
   const placed: Placed[] = [];
   const early: Finding[] = [];

@@ -1,4 +1,4 @@
-import type { RebootOptions, Setback } from '../../api/activities.js';
+import type { RebootOptions, Setback, Verified } from '../../api/activities.js';
 import { type Finding, sentence, Trouble } from '../../api/finding.js';
 import { blockedUntilFixed, done, type Outcome, waiting } from '../../api/outcome.js';
 import type { NodeRef } from '../../api/plan.js';
@@ -13,7 +13,7 @@ import {
 } from '../../domain/commands.js';
 import { type Boot, judgeBoot, regressionsOf } from '../../domain/node/boot.js';
 import type { Claim } from '../../domain/node/claim.js';
-import { failing } from '../../domain/node/claim-rules.js';
+import { failing, UNSENT } from '../../domain/node/claim-rules.js';
 import { memberFault } from '../../domain/node/etcd.js';
 import { isIdle, staticPodFault } from '../../domain/node/readiness.js';
 import { STATIC_PODS } from '../../domain/observation.js';
@@ -22,7 +22,7 @@ import { type ClusterNode, claimOf, getNode } from '../../kubernetes/nodes.js';
 import type { Cluster, Clusters } from '../../operations/clusters.js';
 import { crashOf } from '../../operations/crashes.js';
 import { readEtcdMember } from '../../operations/etcd.js';
-import { noticingRemoval, readBooted, renamed, requireNode } from '../../operations/node.js';
+import { nodeOrSuccessor, readBooted, renamed, requireNode } from '../../operations/node.js';
 import { unmetByStaticPod } from '../../operations/static-pods.js';
 import { readBoot, readStage } from '../../talos/boot.js';
 import { isUnreachable } from '../../talos/errors.js';
@@ -45,10 +45,13 @@ export function bootActivities(clusters: Clusters) {
      */
     rebootNode: defineActivity(
       clusters,
-      async (context: ActivityContext<RebootMemory>, input: RebootOptions & { claim: Claim }) => {
+      async (
+        context: ActivityContext<RebootMemory>,
+        input: RebootOptions & { claim: Claim },
+      ): Promise<Outcome<'rebooted' | Setback>> => {
         const { cluster, call, memory } = context;
-        const { claim } = input;
-        const node = { ...input.node, address: memory.address ?? input.node.address };
+        const { claim, intent } = input;
+        const node = { ...intent.node, address: memory.address ?? intent.node.address };
         const boot = await readStage(cluster.machine(node)).catch((error: unknown) => {
           if (!isUnreachable(error)) throw error;
         });
@@ -58,7 +61,7 @@ export function bootActivities(clusters: Clusters) {
             ? waiting(about(node, 'NeverCameBack', 'went down and never came back. Look at its console'))
             : waiting(about(node, 'Rebooting', 'is down for its reboot'));
         }
-        if (boot.id !== claim.bootId) return done();
+        if (boot.id !== claim.bootId) return done('rebooted');
 
         const justSent = Date.now() - (memory.sentAt ?? 0) < 2 * SEND_WINDOW_MS;
         const rebootsItself = claim.sent?.api === 'legacy' && !claim.installed;
@@ -68,8 +71,10 @@ export function bootActivities(clusters: Clusters) {
             : waiting(about(node, 'Rebooting', 'is on its way down'));
         }
 
-        const current = await requireNode(cluster, node.name);
-        const { causes, sendBy } = await lastGates(context, current, claimOf(current) ?? claim, input);
+        if (intent.isAdopted) return done('changed');
+        // A Node that has been deleted registers again with the boot.
+        const current = await getNode(cluster.kubernetes, node.name);
+        const { causes, sendBy } = await lastGates(context, current, (current && claimOf(current)) ?? claim, input);
         if (causes.length > 0) {
           return waiting(
             ...causes.map((cause) => ({
@@ -87,7 +92,7 @@ export function bootActivities(clusters: Clusters) {
 
     verifyNode: defineActivity(
       clusters,
-      async (context, input: { node: NodeRef; claim: Claim }): Promise<Outcome<'verified' | Setback>> => {
+      async (context, input: { node: NodeRef; claim: Claim }): Promise<Outcome<Verified | Setback | Claim>> => {
         const { claim } = input;
         const node = await nodeOrSuccessor(context.cluster, input.node);
         const boot = await readBoot(context.cluster.machine(node));
@@ -98,9 +103,9 @@ export function bootActivities(clusters: Clusters) {
         if (regression) return blockedUntilFixed(regression);
 
         const verdict = judgeBoot(boot, claim, node.ready && node.bootId === boot.id);
-        if (verdict.kind === 'upgraded') {
+        if (verdict.kind === 'verified' || verdict.kind === 'overtaken') {
           const unmet = await unmetInCluster(context.cluster, node, boot, claim);
-          return unmet ? waiting(unmet) : done('verified');
+          return unmet ? waiting(unmet) : done(verdict.kind);
         }
         if (verdict.kind === 'booting') {
           if (input.node.role === 'controlplane') context.cluster.settling.sawUnwell(node.name);
@@ -117,25 +122,16 @@ export function bootActivities(clusters: Clusters) {
           return blockedUntilFixed({ ...finding, commands: [extensionsCommand(node.address)] });
         }
         if (claim.installed === 'unknown') {
-          await amendClaim(context, node.name, claim, { sent: undefined, installed: undefined });
-          return done('unclaimed');
+          await amendClaim(context, node.name, claim, UNSENT);
+          return done('withdrawn');
         }
         const isRetagged = boot.version !== claim.version && releaseOf(boot.version) === releaseOf(claim.version);
         const cause = `Talos rolled it back${isRetagged ? ", or the image's tag is not the version that it reports" : ''}`;
         const failed = { reason: 'RolledBack', message: `${node.name} ${cameBack}: ${cause}.` } as const;
-        await amendClaim(context, node.name, claim, failing(failed));
-        return done('failed');
+        return done(await amendClaim(context, node.name, claim, failing(failed)));
       },
     ),
   };
-}
-
-/** A machine that came back under another name is verified under that, once an operator has deleted its old Node. */
-async function nodeOrSuccessor(cluster: Cluster, ref: NodeRef): Promise<ClusterNode> {
-  const node = await getNode(cluster.kubernetes, ref.name);
-  if (node) return node;
-  const { nodename } = await noticingRemoval(cluster, ref, () => readBoot(cluster.machine(ref)));
-  return requireNode(cluster, nodename ?? ref.name);
 }
 
 async function notReady(cluster: Cluster, node: ClusterNode, boot: Boot, unmet: string[]): Promise<Outcome<never>> {
@@ -187,8 +183,7 @@ async function unmetInCluster(
 /** A node may come back at another address, or be deleted while it is down. */
 async function currentAddress(cluster: Cluster, { name, address }: NodeRef): Promise<string> {
   try {
-    const watched = (await cluster.nodes.all()).find((node) => node.name === name);
-    return (watched ?? (await requireNode(cluster, name))).address;
+    return ((await cluster.nodes.get(name)) ?? (await requireNode(cluster, name))).address;
   } catch (error) {
     if (error instanceof Trouble && error.severity === 'transient') return address;
     throw error;

@@ -1,24 +1,31 @@
-import type { ComponentStep } from '../../api/activities.js';
+import type { ComponentStep, Setback, Verified } from '../../api/activities.js';
 import type { Command } from '../../api/command.js';
-import { type Finding, sentence, Trouble } from '../../api/finding.js';
-import { blockedUntilFixed, done, waiting } from '../../api/outcome.js';
+import { type Finding, sentence } from '../../api/finding.js';
+import { blocked, blockedUntilFixed, done, type Outcome, waiting } from '../../api/outcome.js';
 import type { Component, NodeRef, StaticPod } from '../../api/plan.js';
-import { containersCommand, kubectl, serviceLogCommand } from '../../domain/commands.js';
+import type { Intent } from '../../api/stages.js';
+import { containersCommand, kubectl, serviceLogCommand, showConfigCommand } from '../../domain/commands.js';
 import { versionOfImage } from '../../domain/installer/image-reference.js';
 import { MachineConfig } from '../../domain/machine-config/documents.js';
 import { readImages } from '../../domain/machine-config/images.js';
+import { UNSENT } from '../../domain/node/claim-rules.js';
+import { driftOf, isAsPlanned, isStillWanted, lowersUnasked } from '../../domain/node/expectation.js';
 import { parseVersion } from '../../domain/versions/version.js';
+import { claimOf, getNode } from '../../kubernetes/nodes.js';
 import type { Cluster, Clusters } from '../../operations/clusters.js';
+import { checkCover, findControlPlanes } from '../../operations/cover.js';
 import { complaintsOf, kubeletCrash, type Unmet } from '../../operations/crashes.js';
-import { activeConfig, applyImages, patchCommand } from '../../operations/machine-config.js';
+import { activeConfig, type ConfigEdit, editImages, patchCommand } from '../../operations/machine-config.js';
 import { noticingRemoval, requireNode } from '../../operations/node.js';
 import { unmetByStaticPod } from '../../operations/static-pods.js';
 import { KubeletSpec, Service } from '../../talos/resources.js';
 import { type ActivityContext, defineActivity } from '../activity.js';
 import { requireLock } from '../cluster/lock.js';
+import { amendClaim } from './claims.js';
 
 interface Memory {
-  configured: boolean;
+  /** The image that is to be verified. */
+  image: string;
   commands: Command[];
 }
 
@@ -26,22 +33,27 @@ const REVERTED = 'ConfigReverted';
 
 export function componentActivities(clusters: Clusters) {
   return {
-    applyComponent: defineActivity(clusters, (context, step: ComponentStep) =>
-      noticingRemoval(context.cluster, step.node, async () => {
-        await apply(context, step);
-        return done();
-      }),
-    ),
+    applyComponent: defineActivity(clusters, async (context, intent: Intent & { part: Component }) => {
+      // Later on, a Node that is gone may be the work of the new image.
+      if (context.isFirstLook && !intent.isAdopted && !(await getNode(context.cluster.kubernetes, intent.node.name))) {
+        return done('removed');
+      }
+      return done(await noticingRemoval(context.cluster, intent.node, () => apply(context, intent)));
+    }),
 
-    verifyComponent: defineActivity(clusters, (context: ActivityContext<Memory>, step: ComponentStep) =>
-      noticingRemoval(context.cluster, step.node, async () => {
+    verifyComponent: defineActivity(clusters, (context: ActivityContext<Memory>, planned: ComponentStep) =>
+      noticingRemoval(context.cluster, planned.node, async (): Promise<Outcome<Verified | 'changed'>> => {
         const { cluster, call, memory } = context;
-        if (!memory.configured) {
-          await (call.retried === REVERTED ? apply(context, step) : requireStillSet(cluster, step));
-          memory.configured = true;
+        memory.image ??= await imageToVerify(cluster, planned);
+        if (memory.image === undefined) {
+          if (call.retried !== REVERTED) return blocked(reverted(planned));
+          await markSent(context, planned.node, false);
+          return done('changed');
         }
+        const isOvertaken = memory.image !== planned.image;
+        const step = isOvertaken ? { ...planned, image: memory.image, scheduler: undefined } : planned;
         const unmet = await unmetBy(cluster, step);
-        if (unmet === undefined) return done();
+        if (unmet === undefined) return done(isOvertaken ? 'overtaken' : 'verified');
         memory.commands ??= await commandsFor(cluster, step);
         // A healthy start logs errors too, so they are shown only once it is overdue.
         if (call.late && unmet.component !== 'kubelet' && unmet.isCrashLoop === undefined) {
@@ -54,28 +66,63 @@ export function componentActivities(clusters: Clusters) {
   };
 }
 
-async function apply(context: Omit<ActivityContext, 'memory'>, step: ComponentStep): Promise<void> {
-  const { cluster } = context;
-  const { node, component, image, scheduler } = step;
+type Context = Omit<ActivityContext, 'memory'>;
+
+async function apply(context: Context, intent: Intent & { part: Component }): Promise<'set' | Setback> {
+  const { node, part, image, scheduler } = intent;
   // Only a write needs Kubernetes, which is down while the only API server restarts.
-  await applyImages(cluster.machine(node), node, { 'kube-scheduler': scheduler, [component]: image }, async () => {
-    await requireNode(cluster, node.name);
-    await requireLock(context);
-  });
+  const edit = await editImages(context.cluster.machine(node), node, { 'kube-scheduler': scheduler, [part]: image });
+  const setback = edit && (await setbackTo(context, intent, edit));
+  if (part === 'kubelet') await markSent(context, node, setback === undefined);
+  if (!edit || setback) return setback ?? 'set';
+  await requireLock(context);
+  await edit.write();
+  return 'set';
 }
 
-async function requireStillSet(cluster: Cluster, { node, component, image }: ComponentStep): Promise<void> {
+/** Why an edit may not be written now, if it may not. */
+async function setbackTo(
+  { cluster }: Context,
+  intent: Intent & { part: Component },
+  { before }: ConfigEdit,
+): Promise<Setback | undefined> {
+  const node = await getNode(cluster.kubernetes, intent.node.name);
+  if (!node) return 'removed';
+  const versionOf = (part: Component) => versionOfImage(before[part].image ?? '');
+  const role = await cluster.roles.ask(node);
+  const found = { version: versionOf(intent.part), image: before[intent.part].image, role };
+  const isExpected = isStillWanted(intent, node) && isAsPlanned(intent, found);
+  const lowersScheduler = intent.scheduler !== undefined && lowersUnasked(intent, versionOf('kube-scheduler'));
+  if (!isExpected || lowersScheduler || intent.isAdopted) return 'changed';
+  if (role === 'worker') return undefined;
+  const causes = await checkCover(cluster, node, await findControlPlanes(cluster), true);
+  return causes.length > 0 ? 'withdrawn' : undefined;
+}
+
+/** Moves the claim of a node that was drained for its kubelet across the point of no return, either way. */
+async function markSent(context: Context, { name }: NodeRef, isSent: boolean): Promise<void> {
+  const node = await getNode(context.cluster.kubernetes, name);
+  const claim = node && claimOf(node);
+  if (claim?.purpose !== 'kubelet' || isSent === (claim.sent !== undefined)) return;
+  await amendClaim(context, name, claim, isSent ? { sent: { at: new Date().toISOString(), api: 'config' } } : UNSENT);
+}
+
+/** Ours, or a later version that someone has set since. Nothing, if they have set any other. */
+async function imageToVerify(cluster: Cluster, { node, component, image, from }: ComponentStep) {
   const { text } = await activeConfig(cluster.machine(node));
   const configured = readImages(new MachineConfig(text))[component].image;
-  if (configured === image) return;
-  throw new Trouble('needs-person', {
+  const version = versionOfImage(image);
+  const isPast = version && driftOf({ from, version }, { version: versionOfImage(configured ?? '') }) === 'past';
+  return configured === image || isPast ? configured : undefined;
+}
+
+function reverted({ node, component, image }: ComponentStep): Finding {
+  return {
     reason: REVERTED,
-    message:
-      `Someone set ${component} on ${node.name} to ${configured ?? 'its default image'} after Belay set it to ` +
-      `${image}. Signal retry to set it again, or abort.`,
+    message: `Someone changed ${component} on ${node.name} after Belay set it to ${image}. Signal retry to set it again, or abort.`,
     node: node.name,
-    commands: [inspectCommand(node, component)],
-  });
+    commands: [showConfigCommand(node.address)],
+  };
 }
 
 /** What is not up, which need not be the step's own component. */

@@ -1,24 +1,26 @@
 import pMap from 'p-map';
 import type { Drained, DrainOptions } from '../../api/activities.js';
 import { type Finding, Trouble } from '../../api/finding.js';
-import { done, waiting } from '../../api/outcome.js';
+import { done, type Outcome, waiting } from '../../api/outcome.js';
 import type { NodeRef } from '../../api/plan.js';
-import { claimReboots } from '../../api/stages.js';
+import { claimReboots, type Intent } from '../../api/stages.js';
 import { describeBudgetCommand, kubectl } from '../../domain/commands.js';
-import type { Claim, Purpose } from '../../domain/node/claim.js';
-import { newClaim, servesFor } from '../../domain/node/claim-rules.js';
+import type { Claim } from '../../domain/node/claim.js';
+import { newClaim, purposeOf, servesFor } from '../../domain/node/claim-rules.js';
 import { mustLeave } from '../../domain/node/drain.js';
+import { isStillWanted } from '../../domain/node/expectation.js';
 import { standingFaults } from '../../domain/node/readiness.js';
 import { matchesSelector } from '../../domain/request/selector.js';
 import { hasStatus } from '../../kubernetes/errors.js';
 import { recordEvent } from '../../kubernetes/events.js';
-import { type ClusterNode, claimOf, writeClaim } from '../../kubernetes/nodes.js';
+import { type ClusterNode, withClaim, writeClaim } from '../../kubernetes/nodes.js';
 import { deletePod, evict, lingeringVolumes, listPodsOn, type Pod } from '../../kubernetes/pods.js';
 import type { Clusters } from '../../operations/clusters.js';
+import { readsAsPlanned } from '../../operations/expectation.js';
 import { requireNode } from '../../operations/node.js';
+import { unavailableWorkers } from '../../operations/watch.js';
 import { readStage } from '../../talos/boot.js';
 import { type ActivityContext, defineActivity } from '../activity.js';
-import { unavailableWorkers } from '../cluster/budget.js';
 import { requireLock } from '../cluster/lock.js';
 
 type Context = Omit<ActivityContext, 'memory'>;
@@ -27,18 +29,25 @@ const EVICTIONS_AT_ONCE = 16;
 
 export function drainActivities(clusters: Clusters) {
   return {
-    drainNode: defineActivity(clusters, async (context, input: { node: NodeRef; to: Purpose; drain: DrainOptions }) => {
-      const { cluster } = context;
-      const { drain } = input;
-      const { node, claim } = await claimNode(context, input.node.name, input.to, drain !== undefined);
-      const { causes, staying } = await clearNode(context, node, claim, drain);
-      if (causes.length > 0) return waiting(...causes);
+    drainNode: defineActivity(
+      clusters,
+      async (
+        context,
+        { intent, drain }: { intent: Intent; drain: DrainOptions },
+      ): Promise<Outcome<Drained | 'changed'>> => {
+        const { cluster } = context;
+        const claimed = await claimNode(context, intent, drain !== undefined);
+        if (!claimed) return done('changed');
+        const { node, claim } = claimed;
+        const { causes, staying } = await clearNode(context, node, claim, drain);
+        if (causes.length > 0) return waiting(...causes);
 
-      const checkVolumes = drain?.enabled && drain.waitForVolumes;
-      const volumes = checkVolumes ? await lingeringVolumes(cluster.kubernetes, node.name, staying) : [];
-      const { down } = await unavailableWorkers(cluster, []);
-      return done<Drained>({ volumes: volumes.length > 0, down });
-    }),
+        const checkVolumes = drain?.enabled && drain.waitForVolumes;
+        const volumes = checkVolumes ? await lingeringVolumes(cluster.kubernetes, node.name, staying) : [];
+        const { down } = await unavailableWorkers(cluster, []);
+        return done({ claim, volumes: volumes.length > 0, down });
+      },
+    ),
 
     awaitVolumes: defineActivity(clusters, async ({ cluster: { kubernetes } }, { name }: NodeRef) => {
       const volumes = await lingeringVolumes(kubernetes, name, await listPodsOn(kubernetes, name));
@@ -53,19 +62,32 @@ export function drainActivities(clusters: Clusters) {
   };
 }
 
-async function claimNode(context: Context, name: string, to: Purpose, cordon: boolean) {
-  const node = await requireNode(context.cluster, name);
-  const held = claimOf(node);
-  if (servesFor(held, to)) return { node, claim: held };
-  const faults = claimReboots(to) ? standingFaults(await readStage(context.cluster.machine(node))) : undefined;
-  const claim = { ...newClaim(to, { ...node, claim: held }, { run: context.call.run, cordon }), faults };
+/** Returns nothing if the node is no longer as planned. A drain can last for days, so every look asks. */
+async function claimNode(context: Context, intent: Intent, cordon: boolean) {
+  const { cluster, call } = context;
+  const node = withClaim(await requireNode(cluster, intent.node.name));
+  const to = purposeOf(intent);
+  if (!to || !isStillWanted(intent, node)) return undefined;
+  const held = servesFor(node.claim, to) ? node.claim : undefined;
+  // Only a boot changes what Talos runs.
+  if (held && !held.sent && held.bootId === node.bootId) return { node, claim: held };
+  if (!(await readsAsPlanned(cluster, node, intent))) return undefined;
+  if (held?.sent && held.run === call.run) return { node, claim: held };
+
+  // An earlier run's cordon may have been lifted for weeks since, so no pod counts as having come in spite of it.
+  const fresh = held?.sent ? { ...held, run: call.run } : newClaim(to, node, { run: call.run, cordon });
+  const isMeasured = fresh.sent !== undefined || !claimReboots(to);
+  const faults = fresh.faults ?? (isMeasured ? undefined : standingFaults(await readStage(cluster.machine(node))));
   await requireLock(context);
-  const claimed = await writeClaim(context.cluster.kubernetes, node, claim, claim.cordoned || undefined);
-  recordEvent(context.cluster.kubernetes, node, {
-    reason: 'UpgradeStarted',
-    message: `Belay is upgrading ${to.purpose} to ${to.version}.`,
-  });
+  const claim = { ...fresh, faults, cordonedAt: serverTimeOf(context) };
+  const claimed = await writeClaim(cluster.kubernetes, node, claim, claim.cordoned || undefined);
+  const message = `Belay is upgrading ${to.purpose} to ${to.version}.`;
+  recordEvent(cluster.kubernetes, node, { reason: 'UpgradeStarted', message });
   return { node: claimed, claim };
+}
+
+function serverTimeOf({ cluster }: Context): string {
+  return new Date(cluster.kubernetes.transport.serverTime).toISOString();
 }
 
 /**
@@ -82,16 +104,22 @@ export async function clearNode(
   const { kubernetes } = context.cluster;
   if (!node.cordoned) {
     await requireLock(context);
-    await writeClaim(kubernetes, node, { ...claim, at: new Date().toISOString(), cordoned: true }, true);
+    await writeClaim(kubernetes, node, { ...claim, cordonedAt: serverTimeOf(context), cordoned: true }, true);
     const message = `Someone lifted the cordon on ${node.name}, and Belay has put it back.`;
     return { causes: [{ reason: 'CordonLifted', message, node: node.name }], staying: [] };
+  }
+  // A claim of 0.1.0 has no time by the cluster's clock.
+  const { cordonedAt = serverTimeOf(context) } = claim;
+  if (!claim.cordonedAt) {
+    await requireLock(context);
+    await writeClaim(kubernetes, node, { ...claim, cordonedAt });
   }
 
   const pods = await listPodsOn(kubernetes, node.name);
   // A kubelet that is down never confirms that its pods have stopped.
-  const givenUp = (pod: Pod) => !node.ready && pod.goneBy !== undefined && pod.goneBy < Date.now();
+  const givenUp = (pod: Pod) => !node.ready && pod.goneBy !== undefined && pod.goneBy < kubernetes.transport.serverTime;
   const leaving = pods.filter(
-    (pod) => mustLeave(pod, Date.parse(claim.at)) && matchesSelector(drain.podSelector, pod.labels) && !givenUp(pod),
+    (pod) => mustLeave(pod, Date.parse(cordonedAt)) && matchesSelector(drain.podSelector, pod.labels) && !givenUp(pod),
   );
   const running = leaving.filter((pod) => !pod.terminating);
   if (running.length > 0) await requireLock(context);

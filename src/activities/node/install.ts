@@ -1,72 +1,128 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { RebootOptions, Setback } from '../../api/activities.js';
+import type { Finding } from '../../api/finding.js';
 import { blocked, done, type Outcome, waiting } from '../../api/outcome.js';
 import type { Reason } from '../../api/reasons.js';
+import { claimInstalls } from '../../api/stages.js';
 import { kernelLogCommand, serviceLogCommand } from '../../domain/commands.js';
 import type { Claim } from '../../domain/node/claim.js';
-import { claimToInstall, failing, hasArrived } from '../../domain/node/claim-rules.js';
-import { endOfLog, type InstallVerdict, judgeInstallLog, tailOfInstaller } from '../../domain/node/install-log.js';
+import { failing, hasArrived, presumedSent, UNSENT } from '../../domain/node/claim-rules.js';
+import { isAsPlanned, isStillWanted } from '../../domain/node/expectation.js';
+import { endOfLog, judgeInstallLog, tailOfInstaller } from '../../domain/node/install-log.js';
+import { readLastUpgrade } from '../../domain/node/last-upgrade.js';
 import { isIdle, standingFaults } from '../../domain/node/readiness.js';
 import { chooseUpgradeCall } from '../../domain/node/upgrade-call.js';
-import { type ClusterNode, claimOf, writeClaim } from '../../kubernetes/nodes.js';
+import type { System } from '../../domain/observation.js';
+import { type ClusterNode, claimOf, getNode, writeClaim } from '../../kubernetes/nodes.js';
 import type { Clusters } from '../../operations/clusters.js';
-import { readBooted, requireNode } from '../../operations/node.js';
+import { evidenceOf, settledEvidenceOf } from '../../operations/install-evidence.js';
+import { noticingRemoval, readBooted } from '../../operations/node.js';
 import { readBoot, readStage } from '../../talos/boot.js';
 import { TalosError } from '../../talos/errors.js';
+import { collectResult, type LongCall, LongCalls } from '../../talos/long-calls.js';
 import type { Machine } from '../../talos/machine.js';
-import { install, isInstalling, legacyUpgrade, pullInstaller } from '../../talos/upgrade.js';
+import { install, type LegacyUpgrade, legacyUpgrade, PULL_DEADLINE_MS, pullInstaller } from '../../talos/upgrade.js';
 import { type ActivityContext, defineActivity } from '../activity.js';
 import { requireLock } from '../cluster/lock.js';
 import { amendClaim } from './claims.js';
 import { lastGates, SEND_WINDOW_MS } from './last-gates.js';
 
-/** The claim under which the install was taken, or why the node is not going on to a boot. */
-type Installation = Claim | Setback;
+/** The claim under which the install was taken or has failed, or why none was sent. */
+type Installation = Outcome<Claim | Setback>;
 
-type Evidence = InstallVerdict | 'installing' | 'taken';
+/** How an upgrade call ended. A refusal keeps the mark that the claim had before the call. */
+type Reply =
+  | { api: 'legacy'; staged: boolean }
+  | { api: 'lifecycle'; exitCode: number | undefined; output: string }
+  | { refusal: TalosError; earlier: Claim['sent'] };
 
-/** How often a call that has not returned is checked on, in case its reply was lost between two probes. */
+/** How long a call has to show on the node before it is checked on, in case its reply was lost between two probes. */
 const CHECK_ON_CALL_MS = 20_000;
-/** Enough to find one with a time in it. */
-const LOG_END_LINES = 20;
 
 export function installActivities(clusters: Clusters) {
+  const calls = new LongCalls<Reply>();
   return {
-    installNode: defineActivity(clusters, async (context, options: RebootOptions): Promise<Outcome<Installation>> => {
-      const node = await requireNode(context.cluster, options.node.name);
-      const claim = claimToInstall(claimOf(node));
-      if (typeof claim === 'string' || claim.installed) return done(claim);
-      const attempt = new Attempt(context, node, options);
-      return (claim.sent && (await attempt.recover(claim))) || attempt.send(claim);
+    installNode: defineActivity(clusters, async (context: Context, options: RebootOptions & { claim?: Claim }) => {
+      const { node: ref } = options.intent;
+      const node = await getNode(context.cluster.kubernetes, ref.name);
+      const attempt = new Attempt(context, node, options, calls);
+      return noticingRemoval(context.cluster, ref, () => attempt.goOn(options.claim));
     }),
   };
 }
 
+type Context = ActivityContext<{ call: LongCall<Reply>; checkedAt: number }>;
+
 class Attempt {
+  readonly #name: string;
+  readonly #address: string;
   readonly #machine: Machine;
 
   constructor(
-    private readonly context: ActivityContext,
-    private readonly node: ClusterNode,
+    private readonly context: Context,
+    /** Absent if it has been deleted. Its machine may still answer, and is then seen through. */
+    private readonly node: ClusterNode | undefined,
     private readonly options: RebootOptions,
+    private readonly calls: LongCalls<Reply>,
   ) {
-    this.#machine = context.cluster.machine(node);
+    const self = node ?? options.intent.node;
+    this.#name = self.name;
+    this.#address = self.address;
+    this.#machine = context.cluster.machine(self);
+  }
+
+  async goOn(remembered: Claim | undefined): Promise<Installation> {
+    let claim = this.node && claimOf(this.node);
+    if (!claim && remembered) {
+      claim = await this.#restore(remembered);
+      if (!claim) return this.#pulling();
+    }
+    if (!claim || !claimInstalls(claim)) return done('changed');
+    if (claim.failed || claim.installed) return done(claim);
+    if (!claim.sent) return this.#send(claim);
+    const call = this.calls.find(this.#keyOf(claim));
+    return call ? this.#follow(claim, call) : ((await this.#recover(claim)) ?? this.#send(claim));
+  }
+
+  /** Puts back a claim that has gone missing. Returns nothing while the image's name in the node's store is awaited. */
+  async #restore(remembered: Claim): Promise<Claim | undefined> {
+    const { version, system, installer } = await readBooted(this.#machine);
+    const { api } = chooseUpgradeCall(version, system.kernelArgs, this.options);
+    const { from } = this.options.intent;
+    const isSameBoot = (await this.#machine.bootId()) === remembered.bootId;
+    const pulled = isSameBoot ? await this.#pull(remembered.image, api) : { value: undefined };
+    if (!pulled) return undefined;
+    const note = readLastUpgrade(this.node?.annotations ?? {});
+    const noted = note?.to.installer === remembered.image ? note.from.installer : undefined;
+    const claim = {
+      from,
+      before: isSameBoot ? measureOf(system) : undefined,
+      fromImage: isSameBoot ? installer : noted,
+      ...presumedSent(remembered, { api, storedAs: pulled.value }),
+    };
+    return amendClaim(this.context, this.#name, claim, {});
   }
 
   /** Marks the install as sent, and sends it. Of two attempts that race, only the one whose mark is written may. */
-  async send(unsent: Claim): Promise<Outcome<Installation>> {
+  async #send(unsent: Claim): Promise<Installation> {
     const { context, node, options } = this;
+    const { intent } = options;
     const machine = this.#machine;
-    const { version, system } = await readBooted(machine);
+    if (!node) return done('removed');
+    const { version, system, installer } = await readBooted(machine);
     const { api, staged } = chooseUpgradeCall(version, system.kernelArgs, options);
     // The installer never pulls, and the image may have been collected during a long drain.
-    const storedAs = api === 'lifecycle' ? await pullInstaller(machine, unsent.image, context.signal) : undefined;
-    const logTime = api === 'lifecycle' ? endOfLog(await machine.log('machined', LOG_END_LINES)) : undefined;
+    const pulled = await this.#pull(unsent.image, api);
+    if (!pulled) return this.#pulling();
+    const storedAs = pulled.value;
+    const log = storedAs === undefined ? '' : await machine.log('machined');
 
     const readAt = Date.now();
-    const boot = await readBoot(machine);
-    if (hasArrived(boot, unsent)) {
-      return done(unsent.sent ? unsent : 'unclaimed');
+    const [boot, role] = await Promise.all([readBoot(machine), context.cluster.roles.ask(node)]);
+    if (hasArrived(boot, unsent)) return done(unsent.sent ? unsent : 'changed');
+    const mayStart = !intent.isAdopted && !intent.isArmed;
+    if (!mayStart || !isStillWanted(intent, node) || !isAsPlanned(intent, { ...boot, role })) {
+      if (unsent.sent) await amendClaim(context, node.name, unsent, UNSENT);
+      return done('changed');
     }
     if (!isIdle(boot)) return this.#waiting('NodeBusy', `is ${boot.stage}, not running`);
     const gates =
@@ -76,19 +132,82 @@ class Attempt {
 
     // Until its kubelet is up, a machine's faults are only those of any boot.
     const faults = node.ready && node.bootId === boot.id ? standingFaults(boot, unsent.faults) : [];
-    const before = { platform: system.platform, kernelArgs: system.kernelArgs.inEffect };
-    const sent = { at: new Date().toISOString(), api, storedAs, logTime };
-    const claim = { ...unsent, run: context.call.run, bootId: boot.id, from: boot.version, before, faults, sent };
+    const before = unsent.before ?? measureOf(system);
+    const earlierNote = unsent.earlierNote ?? JSON.stringify(readLastUpgrade(node.annotations)) ?? '';
+    const sent = { at: new Date().toISOString(), api, storedAs, logTime: endOfLog(log) };
+    const origin = { bootId: boot.id, from: boot.version, fromImage: installer, before, faults };
+    const claim: Claim = { ...unsent, run: context.call.run, ...origin, sent, earlierNote };
+    // Whoever installed this very image on this boot, a second install would destroy the fallback.
+    if (judgeInstallLog(log, claim.image, sent) === 'installed') claim.installed = 'yes';
     await requireLock(context);
     await writeClaim(context.cluster.kubernetes, node, claim);
-    if (storedAs) return this.#install(claim, storedAs, sendBy);
-    return this.#upgrade(claim, { stage: staged, force: gates?.members === 2 }, sendBy);
+    if (claim.installed) return done(claim);
+
+    const upgrade = { image: claim.image, stage: staged, force: gates?.members === 2, rebootMode: options.rebootMode };
+    const start = (stop: AbortSignal) =>
+      storedAs ? this.#install(storedAs, sendBy) : this.#upgrade(upgrade, sendBy, stop);
+    const reply = (stop: AbortSignal) =>
+      start(stop).catch((error: unknown) => ({ refusal: asRefusal(error), earlier: unsent.sent }));
+    return this.#follow(claim, this.calls.join(this.#keyOf(claim), reply));
+  }
+
+  /** The value is the name under which the lifecycle API finds the image. The legacy call pulls for itself. */
+  async #pull(image: string, api: string): Promise<{ value: string | undefined } | undefined> {
+    if (api !== 'lifecycle') return { value: undefined };
+    const key = JSON.stringify([this.context.call.run, this.#name, image]);
+    return collectResult(this.context.cluster.pulls.join(key, (stop) => pullInstaller(this.#machine, image, stop)));
+  }
+
+  async #upgrade(upgrade: LegacyUpgrade, sendBy: number, stop: AbortSignal): Promise<Reply> {
+    await legacyUpgrade(this.#machine, upgrade, sendBy, stop);
+    return { api: 'legacy', staged: upgrade.stage };
+  }
+
+  async #install(storedAs: string, sendBy: number): Promise<Reply> {
+    const output: string[] = [];
+    const exitCode = await install(this.#machine, storedAs, sendBy, (piece) => output.push(piece));
+    return { api: 'lifecycle', exitCode, output: output.join('') };
+  }
+
+  /** Waits a moment for our own call. A node that is skipped while Talos still pulls must not go down later by itself. */
+  async #follow(claim: Claim, call: LongCall<Reply>): Promise<Installation> {
+    const { memory, signal } = this.context;
+    if (memory.call !== call) signal.addEventListener('abort', () => call.drop());
+    memory.call = call;
+    const { value: reply } = (await collectResult(call)) ?? {};
+    if (!reply) return this.#checkOn(claim, call);
+    if ('refusal' in reply) {
+      // The refusal says nothing of an earlier send, which may be the very call that this one collided with.
+      await amendClaim(this.context, this.#name, claim, { sent: reply.earlier });
+      throw reply.refusal;
+    }
+    if (reply.api === 'lifecycle') {
+      if (reply.exitCode === undefined) return this.#waiting('Installing', 'did not report the end of its install');
+      if (reply.exitCode === 0) return this.#installed(claim, 'yes');
+      return this.#failed(claim, `It exited with code ${reply.exitCode}:\n${tailOfInstaller(reply.output)}`);
+    }
+    // Staging cannot interrupt a boot that never ends. The image is noted for the next boot, and the reboot is ours.
+    if (reply.staged && (await readStage(this.#machine)).stage === 'booting') return this.#installed(claim, 'yes');
+    // The reply means only that the request was seen. Talos drops it silently if another sequence holds its lock.
+    return (await this.#recover(claim)) ?? this.#waiting('UpgradeIgnored', 'accepted the upgrade but did not start it');
+  }
+
+  /** A call that has not returned is given up once the node shows that it is over. */
+  async #checkOn(claim: Claim, call: LongCall<Reply>): Promise<Installation> {
+    const { memory } = this.context;
+    if (Date.now() - (memory.checkedAt ?? call.startedAt) >= CHECK_ON_CALL_MS) {
+      memory.checkedAt = Date.now();
+      const evidence = await evidenceOf(this.#machine, claim).catch(() => 'installing');
+      if (evidence !== 'installing' && evidence !== 'not-sent') call.drop();
+    }
+    // The legacy call answers once Talos has pulled the installer again.
+    return claim.sent?.api === 'legacy' ? this.#pulling() : this.#waiting('Installing', 'is running its installer');
   }
 
   /** Finds out what became of a marked install. Returns nothing when it is proved that it never arrived. */
-  async recover(claim: Claim): Promise<Outcome<Installation> | undefined> {
-    const { context, node } = this;
-    switch (await this.#settledEvidence(claim)) {
+  async #recover(claim: Claim): Promise<Installation | undefined> {
+    const { call, signal } = this.context;
+    switch (await settledEvidenceOf(this.#machine, claim, SEND_WINDOW_MS, signal)) {
       case 'not-sent':
         return undefined;
       case 'taken':
@@ -100,103 +219,62 @@ class Attempt {
       case 'failed':
         return this.#failed(claim, 'Its output is in the log of machined.');
       case 'unknown':
-        if (context.call.retried === 'InstallOutcomeUnknown') return this.#installed(claim, 'unknown');
+        if (call.retried === 'InstallOutcomeUnknown') return this.#installed(claim, 'unknown');
         return blocked({
           reason: 'InstallOutcomeUnknown',
           message:
-            `Belay cannot tell whether ${claim.version} was installed on ${node.name}, and a second install would ` +
+            `Belay cannot tell whether ${claim.version} was installed on ${this.#name}, and a second install would ` +
             'destroy its fallback. On retry it reboots the node, and installs only if the old version comes up.',
-          node: node.name,
-          commands: [serviceLogCommand(node.address, 'machined')],
+          node: this.#name,
+          commands: [serviceLogCommand(this.#address, 'machined')],
         });
     }
   }
 
-  async #upgrade(
-    claim: Claim,
-    how: { stage: boolean; force: boolean },
-    sendBy: number,
-  ): Promise<Outcome<Installation>> {
-    const upgrade = { ...how, image: claim.image, rebootMode: this.options.rebootMode };
-    const accepted = await this.#follow(
-      claim,
-      legacyUpgrade(this.#machine, upgrade, sendBy).then(() => true),
-    );
-    // Staging cannot interrupt a boot that never ends. The image is noted for the next boot, and the reboot is ours.
-    if (accepted && how.stage && (await readStage(this.#machine)).stage === 'booting')
-      return this.#installed(claim, 'yes');
-    // The reply means only that the request was seen. Talos drops it silently if another sequence holds its lock.
-    return (await this.recover(claim)) ?? this.#waiting('UpgradeIgnored', 'accepted the upgrade but did not start it');
-  }
-
-  async #install(claim: Claim, storedAs: string, sendBy: number): Promise<Outcome<Installation>> {
-    const output: string[] = [];
-    const exitCode = await this.#follow(
-      claim,
-      install(this.#machine, storedAs, sendBy, (piece) => output.push(piece)),
-    );
-    if (exitCode === undefined) return this.#waiting('Installing', 'did not report the end of its install');
-    if (exitCode === 0) return this.#installed(claim, 'yes');
-    return this.#failed(claim, `It exited with code ${exitCode}:\n${tailOfInstaller(output.join(''))}`);
-  }
-
-  /** Waits for a call, or until the node shows that it is over. To stop waiting does not cancel the call. */
-  async #follow<T>(claim: Claim, call: Promise<T>): Promise<T | undefined> {
-    const over = new AbortController();
-    const signal = AbortSignal.any([over.signal, this.context.signal]);
-    const checkOn = async () => {
-      for (;;) {
-        await sleep(CHECK_ON_CALL_MS, undefined, { signal });
-        const evidence = await this.#evidence(claim).catch(() => 'installing');
-        if (evidence !== 'installing' && evidence !== 'not-sent') return undefined;
-      }
-    };
-    try {
-      return await Promise.race([call, checkOn()]);
-    } catch (error) {
-      // An installer that is already running may be writing this very image, so the mark stays and the log decides.
-      const refused = error instanceof TalosError && error.refused && !error.details.includes('already in progress');
-      // The refusal says nothing of an earlier send, which may be the very call that this one collided with.
-      if (refused) await amendClaim(this.context, this.node.name, claim, { sent: claimOf(this.node)?.sent });
-      throw error;
-    } finally {
-      over.abort();
-    }
-  }
-
-  /** The attempt that wrote the mark may still be about to send, so "not sent" must hold for its whole window. */
-  async #settledEvidence(claim: Claim): Promise<Evidence> {
-    const windowEnds = Date.now() + SEND_WINDOW_MS;
-    for (let pause = 20; ; pause *= 2) {
-      const final = Date.now() >= windowEnds;
-      const evidence = await this.#evidence(claim);
-      if (final || evidence !== 'not-sent') return evidence;
-      await sleep(Math.min(pause, 500), undefined, { signal: this.context.signal });
-    }
-  }
-
-  async #evidence({ bootId, image, sent }: Claim): Promise<Evidence> {
-    const boot = await readStage(this.#machine);
-    if (boot.id !== bootId || !isIdle(boot)) return 'taken';
-    if (sent?.api !== 'lifecycle') return 'not-sent';
-    if (await isInstalling(this.#machine)) return 'installing';
-    return judgeInstallLog(await this.#machine.log('machined'), image, sent);
-  }
-
-  async #installed(claim: Claim, installed: 'yes' | 'unknown'): Promise<Outcome<Installation>> {
-    await amendClaim(this.context, this.node.name, claim, { installed });
-    return done({ ...claim, installed });
+  async #installed(claim: Claim, installed: 'yes' | 'unknown'): Promise<Installation> {
+    return done(await amendClaim(this.context, this.#name, claim, { installed }));
   }
 
   /** The node still runs its old version, so it goes back into service. */
-  async #failed(claim: Claim, detail: string): Promise<Outcome<Installation>> {
-    const message = `The installer of ${claim.version} failed on ${this.node.name}, which was not rebooted. ${detail}`;
-    await amendClaim(this.context, this.node.name, claim, failing({ reason: 'InstallFailed', message }));
-    return done('failed');
+  async #failed(claim: Claim, detail: string): Promise<Installation> {
+    const message = `The installer of ${claim.version} failed on ${this.#name}, which was not rebooted. ${detail}`;
+    return done(await amendClaim(this.context, this.#name, claim, failing({ reason: 'InstallFailed', message })));
   }
 
-  #waiting(reason: Reason, state: string): Outcome<never> {
-    const { name, address } = this.node;
-    return waiting({ reason, message: `${name} ${state}.`, node: name, commands: [kernelLogCommand(address)] });
+  /** Another worker may mark the install again, so the key leaves the mark out. */
+  #keyOf({ at, image }: Claim): string {
+    return JSON.stringify([this.context.call.clusterId, this.#name, at, image]);
   }
+
+  /** A pull is late when Talos gives up on it, whatever `nodes.timeout` says. */
+  #pulling(): Installation {
+    return {
+      kind: 'waiting',
+      findings: [this.#about('Pulling', 'is pulling its installer')],
+      timeoutMs: PULL_DEADLINE_MS,
+    };
+  }
+
+  #waiting(reason: Reason, state: string): Installation {
+    return waiting(this.#about(reason, state));
+  }
+
+  #about(reason: Reason, state: string): Finding {
+    return {
+      reason,
+      message: `${this.#name} ${state}.`,
+      node: this.#name,
+      commands: [kernelLogCommand(this.#address)],
+    };
+  }
+}
+
+function measureOf({ platform, kernelArgs }: System): Claim['before'] {
+  return { platform, kernelArgs: kernelArgs.inEffect };
+}
+
+/** Throws any other error. An installer that already runs may be writing this very image, so its log must decide. */
+function asRefusal(error: unknown): TalosError {
+  if (error instanceof TalosError && error.refused && !error.details.includes('already in progress')) return error;
+  throw error;
 }

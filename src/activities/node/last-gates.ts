@@ -5,6 +5,7 @@ import { isIdle } from '../../domain/node/readiness.js';
 import type { ClusterNode } from '../../kubernetes/nodes.js';
 import { checkCover, findControlPlanes } from '../../operations/cover.js';
 import { readStage } from '../../talos/boot.js';
+import { readRole } from '../../talos/system.js';
 import type { ActivityContext } from '../activity.js';
 import { clearNode } from './drain.js';
 
@@ -16,27 +17,30 @@ export const SEND_WINDOW_MS = 5_000;
 
 /**
  * The gates that run inside every attempt that sends a node down, whatever was checked before. With no causes, the
- * node still runs on the claim's boot, and may be sent down until `sendBy`.
+ * node still runs on the claim's boot, and may be sent down until `sendBy`. A machine whose `node` has been deleted has
+ * no pods to drain.
  */
 export async function lastGates(
   context: Omit<ActivityContext, 'memory'>,
-  node: ClusterNode,
+  node: ClusterNode | undefined,
   claim: Claim,
-  { drain, allowQuorumLoss }: RebootOptions,
+  { intent, drain, allowQuorumLoss }: RebootOptions,
 ): Promise<{ causes: Finding[]; members: number; sendBy: number }> {
   const { cluster } = context;
+  const self = node ?? intent.node;
+  const machine = cluster.machine(self);
   // These can be slow, so they are done before the window opens. The role is the machine's word, not the plan's.
-  const { causes: undrained } = await clearNode(context, node, claim, drain);
+  const undrained = node ? (await clearNode(context, node, claim, drain)).causes : [];
   if (undrained.length > 0) return { causes: undrained, members: 0, sendBy: 0 };
-  const isWorker = (await cluster.roles.ask(node)) === 'worker';
+  const isWorker = (await readRole(machine)) === 'worker';
   const controlPlanes = isWorker ? [] : await findControlPlanes(cluster);
   const gates = { members: controlPlanes.length, sendBy: Date.now() + SEND_WINDOW_MS };
 
   const [boot, causes] = await Promise.all([
-    readStage(cluster.machine(node)),
-    isWorker ? [] : checkCover(cluster, node, controlPlanes, allowQuorumLoss),
+    readStage(machine),
+    isWorker ? [] : checkCover(cluster, self, controlPlanes, allowQuorumLoss),
   ]);
   if (boot.id === claim.bootId && isIdle(boot)) return { ...gates, causes };
   const state = boot.id === claim.bootId ? `is ${boot.stage}` : 'has rebooted';
-  return { ...gates, causes: [{ reason: 'NodeBusy', message: `${node.name} ${state}.`, node: node.name }] };
+  return { ...gates, causes: [{ reason: 'NodeBusy', message: `${self.name} ${state}.`, node: self.name }] };
 }

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import pMap from 'p-map';
 import type { Pull, PullQuestion } from '../../api/activities.js';
 import { type Finding, Trouble } from '../../api/finding.js';
@@ -7,15 +6,14 @@ import { hasLifecycleApi } from '../../domain/versions/version.js';
 import type { Cluster, Clusters } from '../../operations/clusters.js';
 import { requireNode } from '../../operations/node.js';
 import { isUnreachable } from '../../talos/errors.js';
-import type { RunningPull } from '../../talos/pulls.js';
+import { type LongCall, waitBriefly } from '../../talos/long-calls.js';
 import { PULL_DEADLINE_MS, pullImage, pullInstaller } from '../../talos/upgrade.js';
 import { type ActivityContext, defineActivity } from '../activity.js';
 
+type RunningPull = LongCall<unknown>;
 type Context = ActivityContext<{ pulls: Map<string, RunningPull> }>;
 
 const MOST_NAMED = 10;
-/** How long a look waits for its pulls before it names those that are still going. */
-const LOOK_MS = 1_000;
 /** A registry that turns a node away does so within this time. */
 const REFUSAL_MS = 5_000;
 
@@ -29,8 +27,7 @@ export function pullActivities(clusters: Clusters) {
       clusters,
       async (context: Context, question: PullQuestion): Promise<Outcome<string[]>> => {
         const pulls = join(context, question);
-        const overs = [...pulls.values()].map(({ over }) => over);
-        await Promise.race([Promise.all(overs), sleep(LOOK_MS, undefined, { ref: false })]);
+        await waitBriefly([...pulls.values()]);
 
         const troubles = await troublesOf(context.cluster, pulls, question);
         const permanent = troubles.filter(({ severity }) => severity !== 'transient');
@@ -41,7 +38,7 @@ export function pullActivities(clusters: Clusters) {
         // A pull is late when Talos gives up on it, whatever `nodes.timeout` says.
         if (slow.length > 0) return { kind: 'waiting', findings, timeoutMs: PULL_DEADLINE_MS };
 
-        const pulled = [...pulls].filter(([, { result }]) => result === 'pulled');
+        const pulled = [...pulls].filter(([, pull]) => hasPulled(pull));
         for (const [, pull] of pulled) pull.drop();
         return done(pulled.map(([node]) => node));
       },
@@ -64,7 +61,7 @@ function join({ cluster, call, signal, memory }: Context, { pulls }: PullQuestio
   return joined;
 }
 
-async function pullAll(cluster: Cluster, { node, images }: Pull, signal: AbortSignal): Promise<void> {
+async function pullAll(cluster: Cluster, { node, images }: Pull, signal: AbortSignal): Promise<undefined> {
   const machine = cluster.machine(node);
   await pMap(Object.entries(images), async ([use, image]) => {
     if (use === 'installer' && hasLifecycleApi(await machine.version())) await pullInstaller(machine, image, signal);
@@ -72,12 +69,16 @@ async function pullAll(cluster: Cluster, { node, images }: Pull, signal: AbortSi
   });
 }
 
+function hasPulled(pull: RunningPull | undefined): boolean {
+  return pull?.result !== undefined && 'value' in pull.result;
+}
+
 /** Takes out the pulls that have failed, so that the next look tries them again. */
 async function troublesOf(cluster: Cluster, running: Map<string, RunningPull>, { pulls, ahead }: PullQuestion) {
   const troubles: Trouble[] = [];
   for (const { node } of pulls) {
     const pull = running.get(node.name);
-    if (typeof pull?.result !== 'object') continue;
+    if (!pull?.result || !('error' in pull.result)) continue;
     const { error } = pull.result;
     pull.drop();
     if (!(error instanceof Trouble)) throw error;
@@ -93,7 +94,7 @@ async function troublesOf(cluster: Cluster, running: Map<string, RunningPull>, {
 /** The pulls to wait for. Once an image is proved, a slow node is waited for only at its own turn. */
 function awaited(running: Map<string, RunningPull>, { pulls, ahead }: PullQuestion): Finding[] {
   const proved = new Set(
-    pulls.flatMap(({ node, images }) => (running.get(node.name)?.result === 'pulled' ? Object.values(images) : [])),
+    pulls.flatMap(({ node, images }) => (hasPulled(running.get(node.name)) ? Object.values(images) : [])),
   );
   return pulls.flatMap(({ node: { name }, images }) => {
     const pull = running.get(name);

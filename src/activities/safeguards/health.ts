@@ -1,17 +1,40 @@
-import { done } from '../../api/outcome.js';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Activities, Watched } from '../../api/activities.js';
+import { done, type Outcome } from '../../api/outcome.js';
 import type { HealthCheck } from '../../domain/request/request.js';
-import type { Clusters } from '../../operations/clusters.js';
+import type { Cluster, Clusters } from '../../operations/clusters.js';
 import { failingChecks } from '../../operations/health-checks.js';
+import { suspectsOf } from '../../operations/watch.js';
 import { defineActivity } from '../activity.js';
 
-export function healthActivities(clusters: Clusters) {
+const WATCH_EVERY_MS = 500;
+
+/** Done when every check passes in the same look. Of those that do not, the least patient sets the timeout. */
+async function checkAll({ kubernetes }: Cluster, checks: HealthCheck[]): Promise<Outcome> {
+  const failing = await failingChecks(kubernetes, checks);
+  if (failing.length === 0) return done();
+  const timeoutMs = Math.min(...failing.map(({ check }) => check.timeout));
+  return { kind: 'waiting', findings: failing.map(({ finding }) => finding), timeoutMs };
+}
+
+export function healthActivities(
+  clusters: Clusters,
+  check = checkAll,
+): Pick<Activities, 'checkHealth' | 'watchHealth'> {
   return {
-    /** Done when every check passes in the same look. Of those that do not, the least patient sets the timeout. */
-    checkHealth: defineActivity(clusters, async ({ cluster }, checks: HealthCheck[]) => {
-      const failing = await failingChecks(cluster.kubernetes, checks);
-      if (failing.length === 0) return done();
-      const timeoutMs = Math.min(...failing.map(({ check }) => check.timeout));
-      return { kind: 'waiting', findings: failing.map(({ finding }) => finding), timeoutMs };
+    checkHealth: defineActivity(clusters, ({ cluster }, checks) => check(cluster, checks)),
+
+    watchHealth: defineActivity(clusters, async ({ cluster, call, signal }, { checks, forMs, controlPlanes }) => {
+      const began = performance.now();
+      const leftMs = () => forMs - (performance.now() - began);
+      const known = await suspectsOf(cluster, call.run, controlPlanes);
+      let suspects = known;
+      while (leftMs() > 0 && suspects.every((name) => known.includes(name))) {
+        await sleep(Math.min(WATCH_EVERY_MS, Math.ceil(leftMs())), undefined, { signal });
+        suspects = await suspectsOf(cluster, call.run, controlPlanes);
+      }
+      const outcome = await check(cluster, checks);
+      return outcome.kind === 'done' ? done<Watched>({ ms: Math.round(performance.now() - began), suspects }) : outcome;
     }),
   };
 }

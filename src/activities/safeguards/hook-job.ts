@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { HookRun } from '../../api/activities.js';
 import type { PollOptions } from '../../api/outcome.js';
+import type { Hook } from '../../api/request.js';
 
 export const HOOK_ID_LABEL = 'talos-belay/hook-id';
 
@@ -17,7 +18,7 @@ export function hookId({ run }: PollOptions, { phase, key, hook }: HookRun): str
 }
 
 /** The first attempt is 1. Only an operator's `retry` leads to another. */
-export function hookJob(call: PollOptions, input: HookRun, attempt: number): object {
+export function hookJob(call: PollOptions, input: HookRun & { hook: Hook }, attempt: number): object {
   const { name, image, imagePullPolicy, command, args, env, envFrom, volumeMounts, ...hook } = input.hook;
   const id = hookId(call, input);
   const labels = {

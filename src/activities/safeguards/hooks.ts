@@ -28,10 +28,17 @@ export function hookActivities(clusters: Clusters, { hookNamespace = 'default' }
       let job = attempts.toSorted((a, b) => attemptOf(a) - attemptOf(b)).at(-1);
 
       if (!job || (call.retried === FAILED && wasReportedEarlier(job))) {
+        const { hook } = input;
+        // The Job has been deleted. A wait that shows no cause is given the whole hook.
+        if (!('image' in hook)) return waiting();
         // An after hook undoes what its before hook did, which is owed even by a run that has lost the lock.
         if (input.phase.startsWith('before')) await requireLock(context);
         signal.throwIfAborted();
-        job = await createJob(kubernetes, hookNamespace, hookJob(call, input, job ? attemptOf(job) + 1 : 1));
+        job = await createJob(
+          kubernetes,
+          hookNamespace,
+          hookJob(call, { ...input, hook }, job ? attemptOf(job) + 1 : 1),
+        );
       }
 
       if (job.state === 'complete') return done();

@@ -1,13 +1,14 @@
 import { log } from '@temporalio/activity';
 import type { Activity } from '../../api/activities.js';
 import { messageOf, Trouble } from '../../api/finding.js';
-import { done, type Outcome } from '../../api/outcome.js';
+import { done, type Outcome, waiting } from '../../api/outcome.js';
 import type { NodeRef } from '../../api/plan.js';
 import { etcdStatusCommand } from '../../domain/commands.js';
 import { SnapshotCorrupt, SnapshotStore } from '../../integrations/snapshot-store.js';
 import type { Clusters } from '../../operations/clusters.js';
 import type { ActivitySettings } from '../../operations/settings.js';
 import { streamSnapshot } from '../../talos/etcd.js';
+import { collectResult, LongCalls } from '../../talos/long-calls.js';
 import { defineActivity } from '../activity.js';
 
 type SnapshotActivity = Activity<{ node: NodeRef }, null>;
@@ -17,14 +18,20 @@ export function snapshotActivities(
   { snapshots }: ActivitySettings,
 ): { snapshotEtcd: SnapshotActivity } {
   if (!snapshots) return { snapshotEtcd: async () => done() };
+  const saves = new LongCalls<string>();
   return {
     /** Takes one snapshot for each run, however often it is called. */
     snapshotEtcd: defineActivity(clusters, async ({ cluster, call, signal }, { node }): Promise<Outcome> => {
       const store = new SnapshotStore(snapshots.directory, call.cluster);
       try {
         if (!(await store.has(call.run))) {
-          const path = await store.save(call.run, streamSnapshot(cluster.machine(node), signal));
-          log.info('Saved an etcd snapshot', { path });
+          const save = saves.join(call.run, (stop) =>
+            store.save(call.run, streamSnapshot(cluster.machine(node), AbortSignal.any([stop, signal]))),
+          );
+          const saved = await collectResult(save);
+          if (!saved)
+            return waiting({ reason: 'SnapshotRunning', message: `${node.name} is sending an etcd snapshot.` });
+          log.info('Saved an etcd snapshot', { path: saved.value });
         }
         await store.prune(snapshots.keep, call.run);
         return done();

@@ -59,7 +59,9 @@ function verdictOf({ stages, problems, warnings, leftBehind }: Plan): string {
     leftBehind.length > 0 && `${count(leftBehind.length, 'node')} left behind`,
     warnings.length > 0 && count(warnings.length, 'warning'),
   ];
-  const isCurrent = stages.length === 0 && leftBehind.length === 0;
+  // What a Node that is down last reported proves nothing.
+  const isAnyDown = warnings.some(({ reason }) => reason === 'Unreachable' || reason === 'NodeNotReady');
+  const isCurrent = stages.length === 0 && leftBehind.length === 0 && !isAnyDown;
   return `${isCurrent ? 'Up to date. ' : ''}${[...work, ...rest].filter(Boolean).join(', ')}.`;
 }
 

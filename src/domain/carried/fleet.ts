@@ -10,6 +10,7 @@ const memberSchema = z.object({
   request: z.custom<GivenRequest>(isMapping),
   target: targetSchema,
   step: z.enum(['pending', 'running', 'waiting', 'paused', 'blocked', 'aborting', 'skipped', ...OUTCOMES]),
+  fellShort: z.literal(true).optional(),
   since: z.number(),
   causes: z.array(findingSchema),
   /** Set while the cluster is in flight. */

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { CARRIED_FORMAT } from '../../api/format.js';
 import { COMPONENTS, type StageKind } from '../../api/plan.js';
 import { PARTS, STAGE_KINDS } from '../../api/stages.js';
-import { claimSchema } from '../node/claim.js';
+import { claimSchema, failureSchema } from '../node/claim.js';
 import { type GivenRequest, type Hook, isMapping } from '../request/request.js';
 import { controlSchema, findingSchema, OUTCOMES, packedSchema, targetSchema } from './shared.js';
 
@@ -21,6 +21,10 @@ const step = z.object({
   schematic: text.optional(),
   previous: text.optional(),
   scheduler: text.optional(),
+  from: text.optional(),
+  build: text.optional(),
+  isArmed: z.boolean().optional(),
+  pins: text.optional(),
 });
 
 export const requestsSchema = z.object({
@@ -47,8 +51,8 @@ const openChange = step.extend({
   stage: stageRef,
   /** The version that the request named when the change began. A request for another may supersede it. */
   requested: text.optional(),
-  /** The version that the node ran, as far as the plan knew. */
-  from: text.optional(),
+  /** What else in the request chose its image then. */
+  wish: text.optional(),
   /** The first three are left of the point of no return. `failed` waits for an operator's `retry`. */
   phase: z.enum(['preparing', 'pulling', 'draining', 'installing', 'rebooting', 'verifying', 'updating', 'failed']),
   phaseSince: time,
@@ -57,18 +61,42 @@ const openChange = step.extend({
   takesSlot: z.boolean(),
   /** Whether the Node may have our claim and cordon. */
   claimed: z.boolean(),
-  /** The claim under which Talos took the install. */
+  /** That claim, as the run last knew it. */
   claim: claimSchema.optional(),
+  /** Whether an earlier run began it. */
+  isAdopted: z.boolean().optional(),
+  /** What the phase `failed` is for. */
+  failure: failureSchema.optional(),
   /** Whether a component's image has been set. */
   applied: z.boolean().optional(),
 });
 
+/** What a closed change shares with those of other nodes. */
+const closedChange = openChange
+  .pick({
+    part: true,
+    version: true,
+    image: true,
+    schematic: true,
+    from: true,
+    stage: true,
+    requested: true,
+    wish: true,
+  })
+  .extend({
+    role,
+    /** Empty for a verified worker, which is found through its Node. */
+    address: text,
+    /** Otherwise it was skipped, superseded, or left by an abort or a failure. */
+    verified: z.boolean(),
+    /** Kept for one that gave way before it was verified, in case it is not replaced after all. */
+    claim: claimSchema.optional(),
+  });
+
 const record = z.object({
   open: z.array(openChange),
-  closed: packedSchema(
-    z.object({ part: z.enum(PARTS), from: text.optional(), version: text, verified: z.boolean() }),
-    z.tuple([text, time, z.number(), text.nullable()]),
-  ),
+  /** Each row holds the node, when its change began, how long that took, and the boot that an install left behind. */
+  closed: packedSchema(closedChange, z.tuple([text, time, z.number(), text.nullable()])),
   /** How many steps of each stage are verified. */
   counts: z.array(stageRef.extend({ done: z.int() })),
   skipped: names,
@@ -91,8 +119,13 @@ const plan = z.object({
     text,
   ),
   stages: z.array(stageRef.extend({ total: z.int() })),
-  /** Whether it leaves nodes behind. */
-  partial: z.boolean(),
+  /** Why it leaves nodes behind, if it does. */
+  exceptions: z.array(findingSchema),
+  /** Nodes that were down when it was made, and those of them that the request is for and nothing is planned for. */
+  down: names,
+  absent: names,
+  /** Whether the run has waited for absent nodes, which it does once for each request. */
+  hasWaited: z.boolean().optional(),
   /** Those of the request's own check. */
   warnings: z.array(findingSchema),
   /** The stage under way. */
@@ -103,13 +136,13 @@ const plan = z.object({
       manifests: z.boolean(),
       /** Whether its images are proved and its opening gates passed. */
       opened: z.boolean(),
-      /** Nodes that were no longer as planned, and are left to the next plan. */
-      deferred: names,
     })
     .optional(),
   /** The stages that have been rolled for this request, once for each pass. */
   passes: z.array(stageRef),
-  /** Nodes created after this time are left for another run. */
+  /** What was found not to be as planned since a step was last verified, once for each time. */
+  surprises: names,
+  /** Nodes created after this time, which is the cluster's, are left for another run. */
   joinedBy: text.optional(),
 });
 
@@ -142,14 +175,14 @@ const hookSpan = z.object({
   /** Whether that is all of them. */
   ready: z.boolean(),
   /** A before hook that was left running. No after hook starts until it has ended. */
-  running: hook.optional(),
+  running: z.object({ name: text, activeDeadlineSeconds: z.number() }).optional(),
 });
 
 const hooks = z.object({
-  /** How many spans have been opened. */
-  opened: z.int(),
-  /** Each open span, and the after hooks that it still owes. */
-  spans: packedSchema(z.array(hook), hookSpan),
+  /** Each hook that a span still owes, once. */
+  owed: z.array(hook),
+  /** Each open span, with the places in `owed` of its after hooks. */
+  spans: z.array(hookSpan.extend({ after: z.array(z.int().min(0)) })),
 });
 
 const windows = z.object({
@@ -160,16 +193,18 @@ const windows = z.object({
 });
 
 const health = z.object({
-  /** Whether something has changed since the checks last passed. */
-  due: z.boolean(),
-  passingSince: time.optional(),
+  /** When the run first changed something since the checks last passed. Absent if it has not. */
+  dueSince: time.optional(),
+  /** For how long a worker has seen them pass since the last change, and when the soak should end. */
+  soak: z.object({ ms: z.number(), until: time }).optional(),
 });
 
 export const notificationsSchema = z.object({
   /** Whether the run has reached its first change, and so has announced itself. */
   started: z.boolean(),
-  /** Whether the last word was `blocked`. */
+  /** Whether the last word of a block was `blocked`, or `resumed`. */
   blocked: z.boolean(),
+  resumed: z.boolean().optional(),
   outbox: z.array(
     z.object({
       event: z.enum(['started', 'blocked', 'resumed', 'finished']),
@@ -222,5 +257,6 @@ export type CarriedRun = z.output<typeof carriedRunSchema>;
 /** What one owner keeps. */
 export type StateOf<Key extends keyof CarriedRun> = NonNullable<CarriedRun[Key]>;
 export type OpenChange = z.output<typeof openChange>;
+export type SharedByChanges = z.output<typeof closedChange>;
 export type HookSpan = z.output<typeof hookSpan>;
 export type OpenWait = z.output<typeof wait>;

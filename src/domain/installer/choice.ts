@@ -61,6 +61,14 @@ export function chooseInstaller(
   };
 }
 
+/** The installer that a running system came from. Talos keeps no note of that, and the config's can be stale. */
+export function runningInstaller(system: System, configured: string | undefined, version: string): string | undefined {
+  const isCurrent = configured && versionOfImage(configured) === version;
+  if (isCurrent && schematicIn(splitImage(configured).repository) === system.schematic) return configured;
+  const derived = chooseInstaller(system, configured, { request: {}, overrides: {} }, version);
+  return derived.ok ? derived.image : undefined;
+}
+
 function namedRepository(
   system: System,
   { request, overrides }: InstallerWish,

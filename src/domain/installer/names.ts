@@ -56,3 +56,6 @@ export function platformPrefix(platform: string): string {
 export function withPlatform(repository: string, platform: string): string {
   return repository.replace(/[^/]*?(?=installer(-secureboot)?\/[0-9a-f]{64}$)/, platformPrefix(platform));
 }
+
+/** Talos puts this on its Node. */
+export const SCHEMATIC_ANNOTATION = 'extensions.talos.dev/schematic';

@@ -1,4 +1,5 @@
 import type { Claim } from './claim.js';
+import { driftOf } from './expectation.js';
 import { type KernelArgs, lostArgs } from './kernel-args.js';
 import { faultsOf, newFaults, type Readiness } from './readiness.js';
 
@@ -15,7 +16,8 @@ export interface Boot extends Readiness {
 export type BootVerdict =
   | { kind: 'booting'; unmet: string[] }
   | { kind: 'rolled-back' | 'wrong-schematic'; running: string; wanted: string }
-  | { kind: 'upgraded' };
+  | { kind: 'verified' }
+  | { kind: 'overtaken' };
 
 /** Judges a node that has a new boot ID. `hasKubelet` is whether its kubelet has reported from this boot. */
 export function judgeBoot(
@@ -26,20 +28,22 @@ export function judgeBoot(
   // A staged upgrade boots the old version once more on its way, but starts no kubelet then.
   const isFinal = boot.stage === 'running' || (boot.stage === 'booting' && hasKubelet);
   if (!isFinal) return { kind: 'booting', unmet: faultsOf(boot) };
-  if (boot.version !== target.version) return { kind: 'rolled-back', running: boot.version, wanted: target.version };
-  if (target.schematic && boot.schematic !== target.schematic) {
+  const drift = driftOf(target, boot);
+  if (drift === 'back') {
+    if (boot.version !== target.version) return { kind: 'rolled-back', running: boot.version, wanted: target.version };
     // Where only the schematic was to change, it is all that can tell the old system from the new.
     const running = `the schematic ${boot.schematic ?? '(none)'}`;
     return {
       kind: target.from === target.version ? 'rolled-back' : 'wrong-schematic',
       running,
-      wanted: target.schematic,
+      wanted: target.schematic ?? '',
     };
   }
   const unmet = newFaults(boot, target.faults);
   // Talos is not ready either before it has looked at any of its conditions.
   const hasLooked = boot.ready || boot.unmet.length > 0;
-  return hasLooked && unmet.length === 0 ? { kind: 'upgraded' } : { kind: 'booting', unmet };
+  if (!hasLooked || unmet.length > 0) return { kind: 'booting', unmet };
+  return { kind: drift ? 'overtaken' : 'verified' };
 }
 
 /** What a new boot has lost, as in "w-1 came back …". */

@@ -1,60 +1,89 @@
-import type { Setback } from '../../api/activities.js';
-import type { Reason } from '../../api/reasons.js';
-import type { Step } from '../../api/stages.js';
-import { claimInstalls } from '../../api/stages.js';
-import type { Boot } from './boot.js';
-import { type Claim, isCommitted, type Purpose } from './claim.js';
+import type { Finding } from '../../api/finding.js';
+import { CLAIMED_FOR, claimReboots, type Step } from '../../api/stages.js';
+import { type Claim, type Failure, isCommitted, type Purpose } from './claim.js';
+
+/** What the rules of claims need to know of a Node. */
+export interface Claimable {
+  name: string;
+  claim?: Claim;
+  cordoned: boolean;
+  /** Whether the API server has the cordon down as Belay's write. */
+  hasOurCordon: boolean;
+  bootId: string;
+}
 
 /** Whether a boot runs the version, and the schematic if one is known, that a step or a claim is for. */
 export function hasArrived(
-  boot: Pick<Boot, 'version' | 'schematic'>,
+  boot: { version: string | undefined; schematic?: string },
   to: Pick<Step, 'version' | 'schematic'>,
 ): boolean {
   return boot.version === to.version && (!to.schematic || boot.schematic === to.schematic);
 }
 
-/** Whether a claim must be dealt with before a step may install `image`. The next plan has the run adopt it. */
-export function standsInTheWay(claim: Claim | undefined, image: string | undefined): boolean {
-  return isCommitted(claim) || (claim?.failed !== undefined && claim.image === image);
+/** What a node is claimed for during a step, if it can be. */
+export function purposeOf({ part, image, version, schematic }: Omit<Step, 'node'>): Purpose | undefined {
+  return image && (part === 'talos' || part === 'kubelet') ? { purpose: part, image, version, schematic } : undefined;
 }
 
-/** Whether a node still runs the version that its step was planned `from`, and not yet what the step is for. */
-export function runsAsPlanned(boot: Pick<Boot, 'version' | 'schematic'>, step: Step & { from?: string }): boolean {
-  return boot.version === step.from && !hasArrived(boot, step);
+/** Whether a node has been sent an install, and has yet to leave the boot that it was sent on. */
+export function isArmed(claim: Claim | undefined, bootId: string | undefined): boolean {
+  return claim !== undefined && isCommitted(claim) && claimReboots(claim) && claim.bootId === bootId;
 }
 
-/** Whether a drain goes on under the claim that the node has. One that was sent is never replaced. */
+/**
+ * Whether a claim must be dealt with before a step may go on, which the next plan sees to. A committed one lets two
+ * steps by: its own while the node is armed, and one for another image once it is not.
+ */
+export function standsInTheWay(claim: Claim | undefined, step: Step, bootId: string): boolean {
+  if (!claim) return false;
+  const isOwn = claim.image === step.image;
+  if (!isCommitted(claim)) return claim.failed !== undefined && isOwn;
+  return CLAIMED_FOR[claim.purpose].part !== step.part || isOwn !== isArmed(claim, bootId);
+}
+
+/** Whether a drain goes on under the claim that the node has. */
 export function servesFor(claim: Claim | undefined, to: Purpose): claim is Claim {
-  return claim !== undefined && !claim.failed && (claim.sent !== undefined || claim.image === to.image);
+  return claim !== undefined && !claim.failed && claim.image === to.image;
 }
 
-/** A cordon is ours to lift only if we set it, now or under the claim that this one replaces. */
-export function newClaim(
-  to: Purpose,
-  node: { claim?: Claim; cordoned: boolean; bootId: string },
-  { run, cordon }: { run: string; cordon: boolean },
-): Claim {
-  const cordoned = (node.claim?.cordoned ?? false) || (cordon && !node.cordoned);
-  return { format: 1, run, at: new Date().toISOString(), ...to, bootId: node.bootId, cordoned };
+/** A cordon is ours to lift only if we set it. The API server remembers that too, should the claim be removed. */
+export function ownsCordon({ claim, hasOurCordon }: Pick<Claimable, 'claim' | 'hasOurCordon'>): boolean {
+  return claim?.cordoned === true || hasOurCordon;
 }
 
-/** The claim under which an install goes on, or why none does. */
-export function claimToInstall(claim: Claim | undefined): Claim | Setback {
-  if (!claim || !claimInstalls(claim)) return 'unclaimed';
-  return claim.failed ? 'failed' : claim;
+/** A boot that was never verified is no measure for the next, so a claim that replaces a committed one keeps its measure. */
+export function newClaim(to: Purpose, node: Claimable, { run, cordon }: { run: string; cordon: boolean }): Claim {
+  const cordoned = ownsCordon(node) || (cordon && !node.cordoned);
+  const restored = !node.claim && node.hasOurCordon ? true : undefined;
+  const measure = node.claim &&
+    isCommitted(node.claim) && { before: node.claim.before, faults: node.claim.faults ?? [] };
+  return { format: 1, run, at: new Date().toISOString(), ...to, bootId: node.bootId, cordoned, restored, ...measure };
 }
+
+/**
+ * Stands in for a claim that went missing past the point of no return. Its mark went with it, so the install counts as
+ * sent until the machine shows otherwise.
+ */
+export function presumedSent(remembered: Claim, how: Omit<NonNullable<Claim['sent']>, 'at'>): Claim {
+  return { ...remembered, sent: remembered.sent ?? { at: remembered.at, ...how }, restored: true };
+}
+
+/** Takes a claim back to the left of its point of no return, once it is known that the node is as it was. */
+export const UNSENT: Partial<Claim> = { sent: undefined, installed: undefined };
 
 /** A node whose install failed runs its old version, so it goes back into service. Its claim keeps the cause. */
-export function failing(failed: NonNullable<Claim['failed']>): Partial<Claim> {
+export function failing(failed: Failure): Partial<Claim> {
   return { failed, cordoned: false };
 }
 
 /** Only a claim that is left of the point of no return may be taken off a node that is not verified. */
-export function mayStandDown(claim: Claim | undefined): boolean {
-  return claim !== undefined && !claim.sent && !claim.failed;
+export function mayStandDown({ claim, hasOurCordon }: Pick<Claimable, 'claim' | 'hasOurCordon'>): boolean {
+  return claim ? !claim.sent && !claim.failed : hasOurCordon;
 }
 
-/** The failure that a claim records, unless it is the very one that an operator has answered with `retry`. */
-export function unansweredFailure(claim: Claim | undefined, retried: Reason | undefined): Claim['failed'] {
-  return claim?.failed?.reason === retried ? undefined : claim?.failed;
+/** The warning for a node that is let go, if someone had removed its claim. */
+export function removalOfClaim({ name, claim }: Pick<Claimable, 'name' | 'claim'>): Finding[] {
+  if (claim && !claim.restored) return [];
+  const message = `Someone removed the claim on ${name} while Belay was working on it. Belay went by its own record.`;
+  return [{ reason: 'ClaimRemoved', message, node: name }];
 }

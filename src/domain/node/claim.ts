@@ -4,12 +4,16 @@ import { Trouble } from '../../api/finding.js';
 
 export const CLAIM_ANNOTATION = 'talos-belay/claim';
 
+export const failureSchema = z.object({ reason: z.enum(['InstallFailed', 'RolledBack']), message: z.string() });
+
 export const claimSchema = z.object({
   format: z.literal(1),
   /** The `firstExecutionRunId` of the run that wrote it. */
   run: z.string(),
-  /** When the node was claimed, or last cordoned. */
+  /** When the node was claimed, by the worker's clock. */
   at: z.string(),
+  /** When it was last cordoned, by the API server's clock, which also dates pods. */
+  cordonedAt: z.string().optional(),
   /** What the node was claimed for. `image` is an installer or a kubelet image accordingly. */
   purpose: z.enum(['talos', 'kubelet']),
   image: z.string(),
@@ -17,8 +21,9 @@ export const claimSchema = z.object({
   schematic: z.string().optional(),
   /** The boot that is to be left behind. */
   bootId: z.string(),
-  /** The Talos version of that boot, once an install is sent. */
+  /** The Talos version of that boot and its installer, once an install is sent. */
   from: z.string().optional(),
+  fromImage: z.string().optional(),
   /** What that boot had, which the next is compared with. */
   before: z.object({ platform: z.string(), kernelArgs: z.array(z.string()) }).optional(),
   /** What Talos has found amiss ever since the node was claimed. The next boot is forgiven that. */
@@ -39,11 +44,17 @@ export const claimSchema = z.object({
   /** `yes` once only a reboot by Belay is lacking; `unknown` when an operator chose to reboot and see. */
   installed: z.enum(['yes', 'unknown']).optional(),
   /** Why `image` must not be installed again without `retry`. */
-  failed: z.object({ reason: z.enum(['InstallFailed', 'RolledBack']), message: z.string() }).optional(),
+  failed: failureSchema.optional(),
+  /** The note of the last upgrade that `sent` replaced, or nothing. It is put back if the install turns out unsent. */
+  earlierNote: z.string().optional(),
+  /** Someone removed it, and the run has put it back. */
+  restored: z.boolean().optional(),
 });
 
 /** Belay's note on a Node that it is working on. With it, a retried activity or a new run repeats nothing. */
 export type Claim = z.infer<typeof claimSchema>;
+
+export type Failure = z.infer<typeof failureSchema>;
 
 /** What a node is to run when its claim is released. */
 export type Purpose = Pick<Claim, 'purpose' | 'image' | 'version' | 'schematic'>;

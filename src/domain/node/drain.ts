@@ -8,12 +8,13 @@ export interface PodFacts {
   createdAt: number;
 }
 
-/** How long after a cordon the scheduler may still place a pod, with room for clocks that differ. */
+/** How long after a cordon the scheduler may still place a pod. */
 const CORDON_SETTLES_MS = 15_000;
 
 /**
  * Whether a drain evicts this pod. One that tolerates the cordon, or names its node and so bypasses the scheduler, comes
- * straight back. So pods that came in spite of the cordon are left alone: evicting them would never end.
+ * straight back. So pods that came in spite of the cordon are left alone: evicting them would never end. Both times are
+ * the API server's.
  */
 export function mustLeave(pod: PodFacts, cordonedAt = Number.POSITIVE_INFINITY): boolean {
   if (pod.mirror || pod.finished || pod.controller === 'DaemonSet') return false;

@@ -6,8 +6,6 @@ export type InstallVerdict = 'installed' | 'failed' | 'not-sent' | 'unknown';
 export const NOTHING_WRITTEN =
   /upgrade failed: (installer image \S+ not found in containerd store|failed to create (lease|container|task))/;
 
-/** For a claim that does not note the node's own time: how far the worker's clock is trusted to be from it. */
-const CLOCK_SKEW_MS = 60_000;
 const OUTPUT_LINES = 12;
 const OUTPUT_CHARACTERS = 2_000;
 
@@ -16,6 +14,8 @@ const OUTPUT_CHARACTERS = 2_000;
  * Talos 1.13 writes `installer_image=X,` and 1.14 `"installer_image": "X"`.
  */
 export function judgeInstallLog(log: string, image: string, sent: NonNullable<Claim['sent']>): InstallVerdict {
+  // A claim may lack the node's own time. Its age is then counted back from the log's end, as the clocks may differ.
+  const since = sent.logTime ?? (endOfLog(log) ?? 0) - (Date.now() - Date.parse(sent.at));
   // The installer's output could say anything.
   const lines = log.split('\n').filter((line) => !line.includes('upgrade progress'));
   const start = lines.findLastIndex((line) => /starting upgrade.*installer_image/.test(line));
@@ -23,14 +23,13 @@ export function judgeInstallLog(log: string, image: string, sent: NonNullable<Cl
   if (startLine === undefined) {
     // The log is a ring, so a missing start proves something only if older lines are still there.
     const oldest = lines.map(timeOf).find((time) => time !== undefined);
-    return oldest !== undefined && oldest <= (sent.logTime ?? Date.parse(sent.at)) ? 'not-sent' : 'unknown';
+    return oldest !== undefined && oldest <= since ? 'not-sent' : 'unknown';
   }
 
   // The request log calls a good install "upgrade failed" when its caller has gone, which is just when this is read.
   const after = lines.slice(start + 1);
   const own = after.filter((line) => !line.includes('[/machine.'));
   if (own.some((line) => /upgrade failed\W.*exit_code/.test(line))) {
-    const since = sent.logTime ?? Date.parse(sent.at) - CLOCK_SKEW_MS;
     const endedAt = timeOf(own.findLast((line) => line.includes('exit_code')) ?? '') ?? Number.POSITIVE_INFINITY;
     return endedAt <= since ? 'not-sent' : 'failed';
   }

@@ -3,7 +3,9 @@ import { type ComponentImage, type KubernetesNode, type PlanLimits, refOf } from
 import { claimReboots } from '../../api/stages.js';
 import { kubectl, LIST_NODES, reachCommand } from '../commands.js';
 import { retagImage, splitImage } from '../installer/image-reference.js';
+import { isHeld } from '../installer/overrides.js';
 import { dropClaimCommand, isCommitted } from '../node/claim.js';
+import { awaitsReboot } from '../observation.js';
 import type { Request } from '../request/request.js';
 import { KUBELET_SKEW, kubernetesRange, newestPatch, talosRange } from '../versions/compatibility.js';
 import { compareVersions, minorOf, newestOf, oldestOf } from '../versions/version.js';
@@ -162,11 +164,12 @@ function lost(model: NodeModel): Obstacle[] {
   return [{ reason: 'ControlPlaneLost', message, node: name, commands: [reachCommand(address)], excused: true }];
 }
 
-/** A node that was skipped past its point of no return may still boot a new Talos, and a hop must not overlap that. */
+/** A node that was left past its point of no return may still boot a new Talos, and a hop must not overlap that. */
 function midUpgrade(model: NodeModel): Obstacle[] {
   const { name, claim } = model.node;
-  if (!isSkipped(model) || !claim || !isCommitted(claim) || !claimReboots(claim)) return [];
-  const message = `${name} was skipped in the middle of its Talos upgrade. Mend or delete it, or remove its claim.`;
+  const isLeft = isSkipped(model) || (isHeld(model.node) && awaitsReboot(model.node));
+  if (!isLeft || !claim || !isCommitted(claim) || !claimReboots(claim)) return [];
+  const message = `${name} was ${isSkipped(model) ? 'skipped' : 'held'} in the middle of its Talos upgrade. Mend or delete it, or remove its claim.`;
   return [{ reason: 'NodeMidUpgrade', message, node: name, commands: [dropClaimCommand(name)], excused: true }];
 }
 

@@ -2,12 +2,14 @@ import type { Finding } from '../../api/finding.js';
 import type { Component, PlanLimits, StaticPod } from '../../api/plan.js';
 import { editConfigCommand } from '../commands.js';
 import { retagImage, versionOfImage } from '../installer/image-reference.js';
+import { SCHEMATIC_ANNOTATION } from '../installer/names.js';
 import { isHeld, type Overrides, readOverrides } from '../installer/overrides.js';
+import { HOP_ANNOTATION } from '../node/hop-mark.js';
 import { ghostsAmong, type Observation, type ObservedNode, STATIC_PODS } from '../observation.js';
 import type { Request } from '../request/request.js';
 import { matchesSelector } from '../request/selector.js';
 import { RISKS } from '../risks/table.js';
-import { oldestOf } from '../versions/version.js';
+import { newestOf, oldestOf } from '../versions/version.js';
 import { type EtcdModel, etcdOf } from './etcd-path.js';
 
 /** Why a node's Talos and kubelet stay as they are. Its control-plane components move all the same. */
@@ -46,7 +48,7 @@ export interface ClusterModel {
   ghosts: ObservedNode[];
   /** The version of the kube-proxy DaemonSet, where Talos manages one. */
   proxy?: string;
-  /** The hop that this run began and has not seen through. */
+  /** The hop that this run or an earlier one began, and has not seen through. */
   unfinishedHop?: string;
   problems: Finding[];
 }
@@ -60,22 +62,37 @@ export function modelOf(observation: Observation, request: Request, limits: Plan
     .map(({ name }) => name)
     .filter((name) => peers.some(({ machine }) => machine?.exposedTo.includes(name)));
 
+  const unfinishedHop = limits.unfinishedHop ?? (request.kubernetes && markedHop(peers));
+
   const models = nodes.map((node): NodeModel => {
     const restraint = restraintOf(node, request, limits);
     const { overrides, problems: unreadable } = readOverrides(node);
     if (!restraint && request.talos) problems.push(...unreadable);
-    const parts = [...(node.role === 'controlplane' ? controlPlaneParts(node, peers, observation) : []), kubelet(node)];
+    const own = node.role === 'controlplane' ? controlPlaneParts(node, peers, observation) : [];
+    const parts = [...own, kubelet(node, unfinishedHop)];
     if (restraint !== 'not-talos') {
       problems.push(...parts.flatMap((part) => (typeof part === 'string' ? versionUnknown(node, part) : [])));
     }
-    const schematic = node.machine ? node.machine.schematic : node.annotations['extensions.talos.dev/schematic'];
+    const schematic = node.machine ? node.machine.schematic : node.annotations[SCHEMATIC_ANNOTATION];
     const known = parts.filter((part) => typeof part === 'object');
     const exposedTo = [...(node.machine?.exposedTo ?? []), ...shared];
     return { node, overrides, restraint, talos: node.talos, schematic, etcd: etcdOf(node), exposedTo, parts: known };
   });
   const hasProxy = models.some(({ parts }) => parts.some(({ component }) => component === 'kube-proxy'));
   const proxy = hasProxy && observation.proxyImage ? versionOfImage(observation.proxyImage) : undefined;
-  return { models, ghosts, proxy, unfinishedHop: limits.unfinishedHop, problems };
+  return { models, ghosts, proxy, unfinishedHop, problems };
+}
+
+/** The hop that an earlier run left half done. A mark counts only for a version that an API server has been given. */
+export function markedHop(controlPlanes: ObservedNode[]): string | undefined {
+  const given = controlPlanes.map((node) => configuredVersion(node, 'kube-apiserver'));
+  return newestOf(
+    controlPlanes.flatMap(({ annotations }) => given.find((one) => one === annotations[HOP_ANNOTATION]) ?? []),
+  );
+}
+
+export function configuredVersion({ machine }: ObservedNode, component: Component): string | undefined {
+  return versionOfImage(machine?.images[component].image ?? '');
 }
 
 export function isSkipped({ restraint }: NodeModel): boolean {
@@ -110,9 +127,10 @@ function read(component: Component, image: string | undefined, running: string |
   return { component, image, version, running: running ?? version, settled: seen && (running ?? version) === version };
 }
 
-function kubelet({ machine, kubelet: running }: ObservedNode): Reading {
+function kubelet({ machine, kubelet: running, ready }: ObservedNode, unfinishedHop: string | undefined): Reading {
   const image = machine?.images.kubelet.image ?? (running && `ghcr.io/siderolabs/kubelet:${running}`);
-  return read('kubelet', image, running, running !== undefined);
+  // A half-done hop may have stopped at this very kubelet.
+  return read('kubelet', image, running, running !== undefined && (ready || running !== unfinishedHop));
 }
 
 function controlPlaneParts(node: ObservedNode, peers: ObservedNode[], { proxyImage }: Observation): Reading[] {

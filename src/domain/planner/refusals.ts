@@ -3,12 +3,14 @@ import type { Stage } from '../../api/plan.js';
 import type { Reason } from '../../api/reasons.js';
 import { claimInstalls, rebootsIn } from '../../api/stages.js';
 import { etcdMembersCommand, LIST_NODES } from '../commands.js';
+import { isHeld } from '../installer/overrides.js';
 import { isCommitted } from '../node/claim.js';
+import { awaitsReboot } from '../observation.js';
 import type { Request } from '../request/request.js';
 import { OLDEST_TALOS_MINOR } from '../versions/compatibility.js';
 import { compareVersions, majorOf, minorOf, newestOf } from '../versions/version.js';
 import { headOf } from './kubernetes-hop.js';
-import { type ClusterModel, movableParts, type NodeModel } from './model.js';
+import { type ClusterModel, isSkipped, movableParts, type NodeModel } from './model.js';
 import { hasTalosWork, talosGoal } from './talos-stage.js';
 
 /** A target farther than this from what runs is a slip of the finger. */
@@ -69,6 +71,7 @@ export function downgrades({ models }: ClusterModel, { talos, kubernetes, allow 
     }));
   };
   return [
+    ...models.flatMap(armedDowngrade),
     ...(talos ? find('Talos', (model) => ({ goal: talosGoal(model, talos), held: talosVersions(model) })) : []),
     ...(kubernetes
       ? find('Kubernetes', (model) => ({
@@ -77,6 +80,16 @@ export function downgrades({ models }: ClusterModel, { talos, kubernetes, allow 
         }))
       : []),
   ];
+}
+
+/** Whatever the request is for, its run would reboot such a node into the older version. */
+function armedDowngrade(model: NodeModel): Finding[] {
+  const { name, claim, talos } = model.node;
+  if (!claim || !talos || !awaitsReboot(model.node) || isSkipped(model) || isHeld(model.node)) return [];
+  const message = `An earlier run sent ${name} Talos ${claim.version}, a downgrade from ${talos}. To finish that, add allow: [downgrade] to the request.`;
+  return compareVersions(claim.version, talos) < 0
+    ? [{ reason: 'Downgrade', message, node: name, commands: [LIST_NODES] }]
+    : [];
 }
 
 /** A node that is past its point of no return is as good as at the version in its claim. */

@@ -1,9 +1,10 @@
 import type { Finding } from '../../api/finding.js';
 import type { Verdict } from '../../api/plan.js';
-import { describeNodeCommand, machineStatusCommand } from '../commands.js';
+import { describeNodeCommand, LIST_API_SERVERS, machineStatusCommand } from '../commands.js';
 import { type EtcdReading, judgeEtcd } from '../node/etcd.js';
 import { faultsOf } from '../node/readiness.js';
 import { ghostsAmong, type ObservedNode } from '../observation.js';
+import { configuredVersion, markedHop } from '../planner/model.js';
 
 /**
  * Whether the cluster is fit to start on. A control plane that is down refuses the plan, unless an earlier run took it
@@ -20,6 +21,20 @@ export function judgeHealth(observed: ObservedNode[], etcd: EtcdReading[]): Verd
   return controlPlanes.some(({ claim }) => claim)
     ? { warnings: [...faults, ...warnings] }
     : { problems: faults, warnings };
+}
+
+/**
+ * Several control planes need two API servers that serve, or the one that does could never be changed. If an earlier
+ * run may be the cause, a new one must be able to mend that, and its gates see to the rest.
+ */
+export function judgeApiServers(controlPlanes: ObservedNode[], serving: ObservedNode[]): Verdict {
+  if (controlPlanes.length < 2 || serving.length > 1) return {};
+  const silent = controlPlanes.filter((node) => !serving.includes(node)).map(({ name }) => name);
+  const message = `No API server is seen to serve on ${silent.join(', ')}, so an upgrade could stop the Kubernetes API. Mend that first.`;
+  const findings: Finding[] = [{ reason: 'LastApiServer', message, commands: [LIST_API_SERVERS] }];
+  const versions = new Set(controlPlanes.map((node) => configuredVersion(node, 'kube-apiserver')));
+  const isHalfDone = versions.size > 1 || markedHop(controlPlanes) || controlPlanes.some(({ claim }) => claim);
+  return isHalfDone ? { warnings: findings } : { problems: findings };
 }
 
 function unreadControlPlane({ name, unread }: ObservedNode): Finding[] {

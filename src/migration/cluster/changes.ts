@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { OpenChange, StateOf } from '../../api/carried.js';
-import { pack } from '../../api/packed.js';
+import { closedOf, packClosed } from '../../api/closed-change.js';
 import { isSameStage, PARTS, type Part, type Step as PlannedStep, type StageRef, workOf } from '../../api/stages.js';
 import { claimSchema } from '../../domain/node/claim.js';
 import type { History } from '../history.js';
@@ -37,7 +37,6 @@ const PHASES: Partial<Record<Step['for'], OpenChange['phase']>> = {
   reboot: 'rebooting',
   verify: 'verifying',
   retry: 'failed',
-  commit: 'updating',
   configure: 'updating',
   update: 'updating',
 };
@@ -69,13 +68,7 @@ export class Changes {
   /** `open` are the changes that the new run takes over. */
   record(open: OpenChange[]): StateOf<'record'> {
     const { joinedBy: _inThePlan, ...limits } = this.limits;
-    const closed: StateOf<'record'>['closed'] = pack(this.#verified, (change) => {
-      const { node, part, from, version, startedAt, endedAt, claim } = change;
-      return [
-        { part, from, version, verified: true },
-        [node.name, startedAt, endedAt - startedAt, claim?.bootId ?? null],
-      ];
-    });
+    const closed = packClosed(this.#verified.map((change) => closedOf(change, true, change.endedAt)));
     return { ...limits, open, closed, counts: this.#counts, removed: [] };
   }
 

@@ -31,10 +31,13 @@ export function handOver(
     controlPlanes,
     nodes: pack(nodes, ({ name, ...node }) => [node, name]),
     stages,
-    partial: false,
+    exceptions: [],
+    down: [],
+    absent: [],
     warnings: requests.planWarnings,
     stage: goesOn ? restOfStage(changes, open, gate) : undefined,
     passes: [],
+    surprises: [],
     joinedBy: changes.limits.joinedBy,
   } satisfies StateOf<'plan'>;
   return { plan, record: changes.record(open) };
@@ -52,7 +55,6 @@ function restOfStage({ stage }: Changes, open: OpenChange[], gate: Wait | undefi
     steps: packSteps(stage.steps.filter(({ node }) => isEndOfHop || isOpen(node.name))),
     manifests: isEndOfHop && stage.manifests,
     opened: gate === undefined || gate.step.for === 'manifests',
-    deferred: [],
   };
 }
 

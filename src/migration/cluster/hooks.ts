@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { HookSpan, StateOf } from '../../api/carried.js';
-import { pack } from '../../api/packed.js';
+import { packSpans } from '../../api/hook-spans.js';
 import type { Hook } from '../../api/request.js';
 import type { History } from '../history.js';
 import { nodesSchema, planSchema, questionSchema, requestSchema } from './plans.js';
@@ -42,10 +42,11 @@ export function hooksOf(history: History, turns: Turn[], waits: Wait[], hasStart
     const all = spans.beforeHooksOf(node);
     const isAwaited = ({ step, blocked }: Wait) => isBeforeHook(step) && step.node === node && !blocked;
     const running = all.find(({ name }) => name === before[0] && name === waits.find(isAwaited)?.step.subject);
+    const brief = running && { name: running.name, activeDeadlineSeconds: running.activeDeadlineSeconds };
     const ran = all.map(({ name }) => name).filter((name) => !before.includes(name));
-    return { key, node, versions, ran, ready: before.length === 0, running, after };
+    return { key, node, versions, ran, ready: before.length === 0, running: brief, after };
   });
-  return { opened, spans: pack(carried, ({ after, ...span }) => [after, span]) };
+  return packSpans(carried);
 }
 
 class Spans {

@@ -39,7 +39,7 @@ export function carriedRunOf(history: History): CarriedRun {
     waits: carriedWaitsOf(waits),
     windows: { runNow: requests.runNow, stretches: stretchesOf(given) },
     // No worker has looked since the old one stopped, so a soak starts over.
-    health: { due: isHealthDue(stored.healthDue, turns) },
+    health: { dueSince: isHealthDue(stored.healthDue, turns) ? history.startedAt : undefined },
     hooks: hooksOf(history, turns, waits, notifications.started),
     snapshot: { taken: stored.snapshotTaken || turns.some(isSaved) },
     notifications,

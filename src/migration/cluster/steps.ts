@@ -7,7 +7,7 @@ export interface Step extends WaitId {
 }
 
 /** 0.1.0 knew a wait by its label alone. The first that matches counts. */
-const LABELS: [RegExp, Step['for'], Step['onSkip']][] = [
+const LABELS: [RegExp, Step['for'], Step['onSkip'], subject?: string][] = [
   [/^lock the cluster$/, 'lock', 'never'],
   [/^observe and plan$/, 'plan', 'named'],
   [/^pull images$/, 'images', 'named'],
@@ -30,7 +30,7 @@ const LABELS: [RegExp, Step['for'], Step['onSkip']][] = [
   [/^reboot (?<node>\S+)$/, 'reboot', 'node'],
   [/^verify (?<node>\S+)$/, 'verify', 'node'],
   [/^await retry of (?<node>\S+)$/, 'retry', 'node'],
-  [/^commit (?<node>\S+)$/, 'commit', 'node'],
+  [/^commit (?<node>\S+)$/, 'configure', 'node', 'kubelet'],
   [/^update (?<subject>kubelet) on (?<node>\S+)$/, 'update', 'node'],
   [/^update (?<subject>\S+) on (?<node>\S+)$/, 'update', 'never'],
   [/^configure (?<subject>\S+) on (?<node>\S+)$/, 'configure', 'never'],
@@ -44,9 +44,9 @@ const LABELS: [RegExp, Step['for'], Step['onSkip']][] = [
 
 /** Activities that ran beside the upgrade, such as notifications, are no steps. */
 export function stepOf(label: string): Step | undefined {
-  for (const [pattern, kind, onSkip] of LABELS) {
+  for (const [pattern, kind, onSkip, subject] of LABELS) {
     const match = pattern.exec(label);
-    if (match) return { for: kind, onSkip, subject: match.groups?.subject, node: match.groups?.node };
+    if (match) return { for: kind, onSkip, subject: match.groups?.subject ?? subject, node: match.groups?.node };
   }
   return undefined;
 }
@@ -57,5 +57,7 @@ export function isOneOf(step: Step, ...kinds: Step['for'][]): boolean {
 
 /** Whether only a stage that had passed its opening gates, and the run's before hooks, could take this step. */
 export function isWorkOfStage(step: Step): boolean {
-  return isOneOf(step, 'room', 'prepare', 'reach', 'pull', 'snapshot', 'beforeNode', 'drain', 'configure', 'manifests');
+  // A kubelet is also configured when its claim is adopted.
+  if (step.for === 'configure') return step.subject !== 'kubelet';
+  return isOneOf(step, 'room', 'prepare', 'reach', 'pull', 'snapshot', 'beforeNode', 'drain', 'manifests');
 }

@@ -3,8 +3,9 @@ import type { PreflightScope, Verdict } from '../../api/plan.js';
 import { workOf } from '../../api/stages.js';
 import { cautions } from '../../domain/preflight/cautions.js';
 import { drainedBy, forecastDrains } from '../../domain/preflight/drain-forecast.js';
-import { judgeHealth } from '../../domain/preflight/health.js';
+import { judgeApiServers, judgeHealth } from '../../domain/preflight/health.js';
 import { removedArguments } from '../../domain/preflight/removed.js';
+import { servingAmong } from '../cover.js';
 import { failingChecks } from '../health-checks.js';
 import { diffManifests } from '../manifests-diff.js';
 import type { Subject } from '../observe.js';
@@ -24,6 +25,7 @@ export async function preflight(subject: Subject, scope: PreflightScope): Promis
   if (scope === 'full') {
     local.push(judgeHealth(nodes, reading.etcd));
     remote.push(
+      checkApiServers(subject),
       checkHealth(subject),
       attempt('what the drains would meet', checkDrains(subject)),
       checkManifests(subject),
@@ -34,6 +36,13 @@ export async function preflight(subject: Subject, scope: PreflightScope): Promis
     problems: verdicts.flatMap(({ problems = [] }) => problems),
     warnings: verdicts.flatMap(({ warnings = [] }) => warnings),
   };
+}
+
+async function checkApiServers({ cluster, reading, plan }: Subject): Promise<Verdict> {
+  // One that does not answer is a problem of its own.
+  const controlPlanes = reading.observation.nodes.filter(({ role, machine }) => role === 'controlplane' && machine);
+  const changesAny = plan.stages.some(({ nodes }) => nodes.some(({ role }) => role === 'controlplane'));
+  return changesAny ? judgeApiServers(controlPlanes, await servingAmong(cluster, controlPlanes)) : {};
 }
 
 async function checkHealth({ cluster, request }: Subject): Promise<Verdict> {

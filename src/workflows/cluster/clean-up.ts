@@ -1,5 +1,6 @@
 import { command } from '../../api/command.js';
 import type { Finding } from '../../api/finding.js';
+import type { Target } from '../../api/plan.js';
 import { releaseLock } from './lock.js';
 import { type Change, isCommitted } from './record.js';
 import type { Run } from './run.js';
@@ -10,33 +11,42 @@ import { tryFor } from './waits/wait-for.js';
 /** How long each step of the clean-up may take. */
 const CLEAN_UP_MS = 2 * 60_000;
 
-/** Runs on every way out. What cannot be cleared is listed, with the commands that clear it. */
-export async function cleanUp(run: Run): Promise<void> {
+/**
+ * Runs on every way out. What cannot be cleared is listed among the warnings, with the commands that clear it, and
+ * returned. `reached` is what every node has been brought to.
+ */
+export async function cleanUp(run: Run, reached: Target): Promise<Finding[]> {
   const { record } = run;
   const unfinished = [...record.open];
   for (const change of unfinished) record.close(change, { verified: false });
   run.waits.dropParked(() => true);
   run.plan.drop();
 
-  run.control.warn(...unfinished.filter((change) => isCommitted(change) && !change.claimed).map(unverified));
-  await releaseClaims(run, unfinished);
+  const unclaimed = unfinished.filter((change) => isCommitted(change) && !change.claimed && !change.failure);
+  const left = [...unclaimed.map(unverified), ...(await releaseClaims(run, unfinished, reached))];
+  run.control.warn(...left);
   await runOwedNodeHooks(run);
   await runAfterHooks(run);
   await releaseSilences(run);
-  await releaseLock(run, CLEAN_UP_MS);
+  const lock = await releaseLock(run, CLEAN_UP_MS);
+  run.control.warn(...lock);
+  return [...left, ...lock];
 }
 
-async function releaseClaims(run: Run, unfinished: Change[]): Promise<void> {
+async function releaseClaims(run: Run, unfinished: Change[], reached: Target): Promise<Finding[]> {
   const { control } = run;
-  if (!run.lock.isHeld) return;
+  if (!run.lock.isHeld) return [];
+  const claimed = unfinished.filter((change) => change.claimed);
   // Whoever has the lock now may be working under those claims.
-  if (control.problems.some(({ reason }) => reason === 'LockLost')) {
-    return control.warn(...unfinished.filter(({ claimed }) => claimed).map(stillClaimed));
-  }
+  if (control.problems.some(({ reason }) => reason === 'LockLost')) return claimed.map(stillClaimed);
   const left = await tryFor(run, { for: 'sweep', timeoutMs: CLEAN_UP_MS }, (activities, call) =>
-    activities.sweepClaims(call),
+    activities.sweepClaims(call, { reached }),
   );
-  control.warn(...(left ?? [UNSWEPT]));
+  if (!left) return [UNSWEPT];
+  control.warn(...left.notes);
+  // A claim that someone has removed tells nobody.
+  const isListed = ({ node }: Change) => [...left.unfinished, ...left.notes].some((found) => found.node === node.name);
+  return [...left.unfinished, ...claimed.filter((change) => isCommitted(change) && !isListed(change)).map(unverified)];
 }
 
 /** No claim tells of such a change. */

@@ -1,6 +1,7 @@
 import type { CarriedRun } from '../../api/carried.js';
 import type { Progress, RunOutcome } from '../../api/progress.js';
 import type { RequestInput } from '../../api/request.js';
+import { awaitAbsentNodes, outcomeOf } from './ending.js';
 import { acceptedRequest } from './judging.js';
 import { takeLock } from './lock.js';
 import { finishOpenChanges } from './node/open-changes.js';
@@ -23,9 +24,7 @@ async function upgrade(run: Run): Promise<RunOutcome> {
 
   await takeLock(run);
   for await (const stage of stagesStillNeeded(run)) await rollStage(run, stage);
-
-  if (run.plan.leavesNodesBehind || run.record.hasSkips) return 'partial';
-  return run.record.hasVerified ? 'upgraded' : 'up-to-date';
+  return outcomeOf(run);
 }
 
 /** Plans again after everything that it does, until a fresh reading of the cluster shows that it needs nothing. */
@@ -36,6 +35,7 @@ async function* stagesStillNeeded(run: Run): AsyncGenerator<ActiveStage> {
     if (run.plan.stage) yield run.plan.stage;
     else if (run.record.open.length > 0) await finishOpenChanges(run);
     else if (run.health.isDue(run.request)) await passHealthChecks(run);
+    else if (run.plan.shouldWaitForAbsent) await awaitAbsentNodes(run);
     else return;
 
     run.plan.finish();

@@ -37,11 +37,12 @@ export async function takeLock(run: Run): Promise<void> {
   run.lock.mark('held');
 }
 
-export async function releaseLock(run: Run, timeoutMs: number): Promise<void> {
-  if (!run.lock.isWanted) return;
+/** Returns a finding if the lock may be left behind. */
+export async function releaseLock(run: Run, timeoutMs: number): Promise<Finding[]> {
+  if (!run.lock.isWanted) return [];
   const released = await tryFor(run, { for: 'unlock', timeoutMs }, (activities, call) => activities.releaseLock(call));
-  if (released === undefined) run.control.warn(STILL_LOCKED);
   run.lock.mark('none');
+  return released === undefined ? [STILL_LOCKED] : [];
 }
 
 const STILL_LOCKED: Finding = {

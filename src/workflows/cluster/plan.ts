@@ -14,7 +14,7 @@ import {
 } from '../../api/stages.js';
 
 /** The stage under way, as it was planned. What has become of its steps is in the record. */
-export type ActiveStage = Readonly<StageRef & StageWork & { opened: boolean; deferred: readonly string[] }>;
+export type ActiveStage = Readonly<StageRef & StageWork & { opened: boolean }>;
 
 /** A node as the plan read it. */
 export type PlannedNode = NodeProgress & { step: 'pending' | 'done' | 'skipped' | 'removed' };
@@ -25,7 +25,7 @@ const MOST_REMOVED = 50;
 export class RunPlan {
   readonly #state: Omit<StateOf<'plan'>, 'nodes' | 'stage'>;
   #nodes = new Map<string, PlannedNode>();
-  #stage: (StageRef & StageWork & { opened: boolean; deferred: string[] }) | undefined;
+  #stage: (StageRef & StageWork & { opened: boolean }) | undefined;
   #dryRun: Plan | undefined;
   #revision = 0;
 
@@ -89,8 +89,23 @@ export class RunPlan {
     return this.#stage;
   }
 
-  get leavesNodesBehind(): boolean {
-    return this.#state.partial;
+  /** Why it leaves nodes behind, if it does. */
+  get exceptions(): readonly Finding[] {
+    return this.#state.exceptions;
+  }
+
+  /** Nodes that did not answer, or were not Ready. */
+  get down(): readonly string[] {
+    return this.#state.down;
+  }
+
+  /** Those of them that the request is for, and that nothing is planned for. */
+  get absent(): readonly string[] {
+    return this.#state.absent;
+  }
+
+  get shouldWaitForAbsent(): boolean {
+    return this.absent.length > 0 && !this.#state.hasWaited;
   }
 
   get warnings(): readonly Finding[] {
@@ -113,7 +128,7 @@ export class RunPlan {
 
   /** Keeps what the check of a new request found. The first also pins the cluster's identity. */
   checked({ clusterId, warnings, plan }: PlanSummary): void {
-    Object.assign(this.#state, { clusterId, warnings, passes: [] });
+    Object.assign(this.#state, { clusterId, warnings, passes: [], surprises: [], hasWaited: undefined });
     this.#dryRun = plan;
   }
 
@@ -124,10 +139,10 @@ export class RunPlan {
 
   /** Takes in a reading of the cluster. `counts` are the steps that the run has done. */
   read(summary: PlanSummary, generation: number, counts: readonly (StageRef & { done: number })[]): void {
-    const { nodes, controlPlanes, outline, partial } = summary;
+    const { nodes, controlPlanes, outline, exceptions, down, absent } = summary;
     const doneIn = (stage: StageRef) => counts.find((count) => isSameStage(count, stage))?.done ?? 0;
     const stages = outline.map((stage) => ({ ...stage, total: doneIn(stage) + stage.total }));
-    Object.assign(this.#state, { readAt: Date.now(), generation, controlPlanes, stages, partial });
+    Object.assign(this.#state, { readAt: Date.now(), generation, controlPlanes, stages, exceptions, down, absent });
 
     const present = new Set(nodes.map(({ name }) => name));
     const gone = this.nodes.filter(({ name }) => !present.has(name)).slice(-MOST_REMOVED);
@@ -137,21 +152,31 @@ export class RunPlan {
   /** Puts the last reading in force, with the stage that is to be rolled now, if one is. */
   follow(stage: PackedStage | undefined): void {
     this.#state.status = 'current';
-    this.#stage = stage && { ...stage, steps: unpackSteps(stage.steps), opened: false, deferred: [] };
+    this.#stage = stage && { ...stage, steps: unpackSteps(stage.steps), opened: false };
   }
 
   markOpened(): void {
     if (this.#stage) this.#stage.opened = true;
   }
 
-  /** Leaves a node that is no longer as planned to the next plan. */
-  defer(node: string): void {
-    this.#stage?.deferred.push(node);
+  markWaited(): void {
+    this.#state.hasWaited = true;
+  }
+
+  /** Something is not as planned. Returns how often that has been so of it since a step was last verified. */
+  noteSurprise(subject: string): number {
+    this.outdate();
+    this.#state.surprises.push(subject);
+    return this.#state.surprises.filter((other) => other === subject).length;
+  }
+
+  forgetSurprises(): void {
+    this.#state.surprises = [];
   }
 
   /** So that an autoscaler cannot keep the run alive. */
-  ignoreNewNodes(): void {
-    this.#state.joinedBy ??= new Date().toISOString();
+  ignoreNodesAfter(time: string | undefined): void {
+    this.#state.joinedBy ??= time;
   }
 
   /** All that the plan called for has been done. */
@@ -188,8 +213,11 @@ function noPlan(): StateOf<'plan'> {
     controlPlanes: [],
     nodes,
     stages: [],
-    partial: false,
+    exceptions: [],
+    down: [],
+    absent: [],
     warnings: [],
     passes: [],
+    surprises: [],
   };
 }

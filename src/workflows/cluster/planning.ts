@@ -1,9 +1,11 @@
 import { condition } from '@temporalio/workflow';
 import type { PlanSummary } from '../../api/activities.js';
 import { blockedUntilFixed } from '../../api/outcome.js';
-import { type PackedStage, unpackSteps } from '../../api/stages.js';
-import { Fatal, Parked } from '../runtime/interruptions.js';
+import { unpackSteps } from '../../api/stages.js';
+import { Parked } from '../runtime/interruptions.js';
+import { leaveForAnotherRun } from './converging.js';
 import { adoptClaims } from './node/open-changes.js';
+import { recheckAgainst } from './recheck.js';
 import type { Run } from './run.js';
 import { runOwedNodeHooks } from './safeguards/hooks.js';
 import { waitFor } from './waits/wait-for.js';
@@ -11,7 +13,10 @@ import { waitFor } from './waits/wait-for.js';
 /** A stage is rolled again for nodes that joined meanwhile, but only this often. */
 const MOST_PASSES = 3;
 
-/** Reads every node, and plans from that alone. No stage begins while the record has a change that is still open. */
+/**
+ * Reads every node, and plans from that alone. No stage begins while the record has a change that is still open, or one
+ * that the reading puts in doubt.
+ */
 export async function planAfresh(run: Run): Promise<void> {
   const { plan, record, requests } = run;
   run.checkpoint();
@@ -24,14 +29,20 @@ export async function planAfresh(run: Run): Promise<void> {
   record.forgetRemovals();
   run.control.warn(...summary.warnings.filter(({ message }) => !plan.warnings.some((old) => old.message === message)));
   adoptClaims(run, summary);
-  const isLastCheck = !summary.next && record.open.length === 0 && run.health.isDue(run.request);
-  const lastCheck = isLastCheck ? run.waits.find({ for: 'health' }) : undefined;
-  run.waits.dropParked((wait) => (wait.node === undefined ? wait !== lastCheck : !record.openOn(wait.node)));
+  dropStaleWaits(run, summary);
   await runOwedNodeHooks(run);
   run.checkpoint();
+  if (record.open.length > 0) return plan.follow(undefined);
 
-  const next = record.open.length === 0 ? summary.next : undefined;
-  if (next && plan.passesOf(next) >= MOST_PASSES) leaveForAnotherRun(run, next);
+  await recheckAgainst(run, summary);
+  run.checkpoint();
+  const { next } = summary;
+  if (next && plan.passesOf(next) >= MOST_PASSES) {
+    const nodes = unpackSteps(next.steps).map(({ node }) => node.name);
+    leaveForAnotherRun(run, nodes, `Nodes are still behind ${next.kind} ${next.to} after ${MOST_PASSES} passes.`);
+    plan.ignoreNodesAfter(summary.lastJoined);
+    throw new Parked();
+  }
   plan.follow(next);
 }
 
@@ -44,12 +55,9 @@ function readCluster(run: Run): Promise<PlanSummary> {
   });
 }
 
-function leaveForAnotherRun(run: Run, { kind, to, steps }: PackedStage): never {
-  const message = `Nodes are still behind ${kind} ${to} after ${MOST_PASSES} passes.`;
-  const nodes = unpackSteps(steps).map(({ node }) => node.name);
-  if (nodes.every((node) => run.record.isSkipped(node))) throw new Fatal([{ reason: 'NotConverging', message }]);
-  run.control.warn({ reason: 'ClusterKeepsChanging', message: `${message} They are left for another run.` });
-  for (const node of nodes) run.record.skipNode(node);
-  run.plan.ignoreNewNodes();
-  throw new Parked();
+/** A wait that was parked keeps its age and its block only if the run is about to take it up again. */
+function dropStaleWaits({ waits, record, health, request }: Run, { next }: PlanSummary): void {
+  const isLastCheck = !next && record.open.length === 0 && health.isDue(request);
+  const kept = [waits.find({ for: 'recheck' }), isLastCheck && waits.find({ for: 'health' })];
+  waits.dropParked((wait) => (wait.node === undefined ? !kept.includes(wait) : !record.openOn(wait.node)));
 }

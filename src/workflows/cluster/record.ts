@@ -1,20 +1,11 @@
 import type { OpenChange, StateOf } from '../../api/carried.js';
-import { pack, unpack } from '../../api/packed.js';
+import type { Claim } from '../../api/claim.js';
+import { type ClosedChange, closedOf, packClosed, unpackClosed } from '../../api/closed-change.js';
 import type { PlanLimits } from '../../api/plan.js';
-import { isSameStage, type Part, STAGE_KINDS, type StageRef, type Step } from '../../api/stages.js';
+import { isSameStage, PARTS, type Part, STAGE_KINDS, type StageRef, type Step } from '../../api/stages.js';
 
 /** A change that is under way, or waits for a person. Only the record alters one. */
 export type Change = Readonly<OpenChange>;
-
-/** A change that passed its point of no return, and that the run is no longer working on. */
-export interface ClosedChange extends Pick<Change, 'part' | 'from' | 'version' | 'startedAt'> {
-  node: string;
-  /** Otherwise it was skipped, or left by an abort or a failure. */
-  verified: boolean;
-  /** The boot that an install left behind. */
-  bootId?: string;
-  endedAt: number;
-}
 
 export function isCommitted({ phase }: Pick<Change, 'phase'>): boolean {
   return phase !== 'preparing' && phase !== 'pulling' && phase !== 'draining';
@@ -22,7 +13,8 @@ export function isCommitted({ phase }: Pick<Change, 'phase'>): boolean {
 
 /**
  * The run's only account of where each node stands. It outlasts planning again and continue-as-new, so a change that
- * has passed its point of no return stays open until it is verified, or a person has said to leave it.
+ * has passed its point of no return stays open until it is verified, or a person has said to leave it. The run then
+ * answers for it to the end.
  */
 export class RunRecord {
   readonly #state: Omit<StateOf<'record'>, 'closed'>;
@@ -39,7 +31,7 @@ export class RunRecord {
   }
 
   get carried(): StateOf<'record'> {
-    return { ...this.#state, closed: packClosed([...this.#closed.values()]) };
+    return { ...this.#state, closed: packClosed(this.closed) };
   }
 
   /** Rises with every change of the record, so that nobody has to compare 1,000 nodes to know. */
@@ -54,6 +46,14 @@ export class RunRecord {
 
   openOn(node: string): Change | undefined {
     return this.#state.open.find((change) => change.node.name === node);
+  }
+
+  get closed(): ClosedChange[] {
+    return [...this.#closed.values()];
+  }
+
+  closedOn(node: string): ClosedChange[] {
+    return PARTS.flatMap((part) => this.#closed.get(keyOf(node, part)) ?? []);
   }
 
   /** The change to a part of a node that has ended since a time. */
@@ -75,10 +75,6 @@ export class RunRecord {
     return this.#state.removed.includes(node);
   }
 
-  get hasSkips(): boolean {
-    return this.#state.skipped.length > 0 || this.#state.skipManifests === true;
-  }
-
   get hasVerified(): boolean {
     return this.#state.counts.length > 0;
   }
@@ -96,7 +92,8 @@ export class RunRecord {
   /** Opens a change. It is left of its point of no return, unless it was adopted in a later `phase`. */
   begin(
     step: Step,
-    more: Pick<Change, 'stage' | 'requested' | 'from' | 'takesSlot'> & Partial<Pick<Change, 'phase' | 'claimed'>>,
+    more: Pick<Change, 'stage' | 'requested' | 'wish' | 'takesSlot'> &
+      Partial<Pick<Change, 'phase' | 'claimed' | 'claim' | 'isAdopted' | 'applied' | 'failure'>>,
   ): Change {
     const now = Date.now();
     const change: OpenChange = {
@@ -112,12 +109,20 @@ export class RunRecord {
     return change;
   }
 
-  advance(change: Change, progress: Partial<Pick<Change, 'phase' | 'claimed' | 'claim' | 'applied'>>): void {
+  advance(
+    change: Change,
+    progress: Partial<Pick<Change, 'phase' | 'claimed' | 'claim' | 'applied' | 'failure'>>,
+  ): void {
     const isNewPhase = progress.phase !== undefined && progress.phase !== change.phase;
     // How long a step took to fail says nothing of how long it takes.
     if (isNewPhase && progress.phase !== 'failed') this.#onPhaseEnd(change);
     Object.assign(change, progress, isNewPhase && { phaseSince: Date.now() });
     this.#revision += 1;
+  }
+
+  /** Keeps the claim under which an install has failed. It then waits for an operator's `retry`. */
+  fail(change: Change, claim: Claim): void {
+    this.advance(change, { phase: 'failed', claim, failure: claim.failed });
   }
 
   /** The point of no return. */
@@ -128,7 +133,7 @@ export class RunRecord {
 
   /** Takes a change back to the left of its point of no return, once it is known that the node is as it was. */
   withdraw(change: Change): void {
-    this.advance(change, { phase: 'preparing', claim: undefined, applied: undefined });
+    this.advance(change, { phase: 'preparing', claim: undefined, applied: undefined, failure: undefined });
   }
 
   /** Ends a change. One that never passed its point of no return leaves no trace. */
@@ -137,10 +142,34 @@ export class RunRecord {
     this.#state.open = this.#state.open.filter((other) => other !== change);
     this.#revision += 1;
     if (!isCommitted(change)) return;
-    const { node, part, from, version, startedAt, claim } = change;
-    const closed = { node: node.name, part, from, version, verified, startedAt, endedAt: Date.now() };
-    this.#closed.set(keyOf(node.name, part), { ...closed, bootId: claim?.bootId });
+    const { node, part, claim } = change;
+    const closed = closedOf(change, verified, Date.now());
+    this.#closed.set(
+      keyOf(node.name, part),
+      verified || claim?.failed || this.isSkipped(node.name) ? closed : { ...closed, claim },
+    );
     if (verified) this.countStep(change.stage);
+  }
+
+  /** Another image is to take the place of a verified change. The run still answers for the node's life. */
+  supersede(change: ClosedChange): void {
+    this.#closed.set(keyOf(change.node, change.part), { ...change, verified: false });
+    this.#revision += 1;
+  }
+
+  /** Takes out a verified change that has been undone. */
+  retract({ node, part, stage }: ClosedChange): void {
+    this.#closed.delete(keyOf(node, part));
+    this.#state.counts = this.#state.counts
+      .map((count) => (isSameStage(count, stage) ? { ...count, done: count.done - 1 } : count))
+      .filter(({ done }) => done > 0);
+    this.#revision += 1;
+  }
+
+  /** A verified worker has left the cluster. */
+  forget(node: string): void {
+    for (const part of PARTS) this.#closed.delete(keyOf(node, part));
+    this.markRemoved(node);
   }
 
   countStep({ kind, to }: StageRef): void {
@@ -150,8 +179,8 @@ export class RunRecord {
     this.#revision += 1;
   }
 
-  finishStage({ kind }: StageRef): void {
-    if (STAGE_KINDS[kind].mustFinish) this.#state.unfinishedHop = undefined;
+  finishHop(): void {
+    this.#state.unfinishedHop = undefined;
   }
 
   skipNode(node: string): void {
@@ -176,21 +205,4 @@ export class RunRecord {
 
 function keyOf(node: string, part: Part): string {
   return `${part} ${node}`;
-}
-
-function packClosed(changes: ClosedChange[]): StateOf<'record'>['closed'] {
-  return pack(changes, ({ node, startedAt, endedAt, bootId, ...shared }) => [
-    shared,
-    [node, startedAt, endedAt - startedAt, bootId ?? null],
-  ]);
-}
-
-function unpackClosed(packed: StateOf<'record'>['closed']): ClosedChange[] {
-  return unpack(packed, (shared, [node, startedAt, tookMs, bootId]) => ({
-    ...shared,
-    node,
-    startedAt,
-    endedAt: startedAt + tookMs,
-    bootId: bootId ?? undefined,
-  }));
 }

@@ -17,6 +17,7 @@ export class Requests {
   readonly #state: StateOf<'requests'>;
   #inForce: Request | undefined;
   #lastProblems: Finding[] = [];
+  #wasDryRun = false;
 
   constructor(state: StateOf<'requests'> = { target: {}, generation: 0, entries: [] }) {
     this.#state = state;
@@ -62,6 +63,11 @@ export class Requests {
     return this.#lastProblems;
   }
 
+  /** Whether the run is a dry one or, if no request was accepted, was meant to be. */
+  get isDryRun(): boolean {
+    return this.#inForce?.dryRun ?? this.#wasDryRun;
+  }
+
   /** Only the request as it was written is carried, and is parsed again. */
   restore({ request }: { request?: Request }): void {
     this.#inForce = request;
@@ -93,7 +99,9 @@ export class Requests {
   }
 
   reject(entry: RequestEntry, problems: Finding[]): void {
+    const { body } = entry;
     this.#lastProblems = problems;
+    this.#wasDryRun = typeof body === 'object' && body !== null && 'dryRun' in body && body.dryRun === true;
     this.#settle(entry, 'rejected', problems.map(({ message }) => message).join('\n'));
   }
 

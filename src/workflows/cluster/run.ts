@@ -4,7 +4,7 @@ import { CARRIED_FORMAT } from '../../api/format.js';
 import type { PollOptions } from '../../api/outcome.js';
 import type { PlanLimits } from '../../api/plan.js';
 import type { Request } from '../../api/request.js';
-import { STAGE_KINDS } from '../../api/stages.js';
+import { STAGE_KINDS, type StageRef } from '../../api/stages.js';
 import { Control } from '../runtime/control.js';
 import { Parked, Stopped } from '../runtime/interruptions.js';
 import { Lock } from './lock.js';
@@ -116,9 +116,18 @@ export class Run {
     return !this.mustStop() && !this.windingDown && !this.requests.hasPending && !this.windows.haveJustOpened;
   }
 
-  /** Whether the request no longer names the version that it did when a change began. */
-  isRetargeted({ stage, requested }: Change): boolean {
-    return this.requests.target[STAGE_KINDS[stage.kind].product] !== requested;
+  /** What the request asks of a stage's product now: its version, and what else chooses the image. */
+  requestFor({ kind }: StageRef): Pick<Change, 'requested' | 'wish'> {
+    const { product } = STAGE_KINDS[kind];
+    const { talos, kubernetes } = this.request;
+    const wishes = { talos: [talos?.image, talos?.schematic], kubernetes: [kubernetes?.imageRepository] };
+    return { requested: this.requests.target[product], wish: wishes[product].join(' ') };
+  }
+
+  /** Whether the request no longer asks for what it did when a change began. */
+  isRetargeted({ stage, requested, wish }: Pick<Change, 'stage' | 'requested' | 'wish'>): boolean {
+    const now = this.requestFor(stage);
+    return now.requested !== requested || (wish !== undefined && now.wish !== wish);
   }
 
   /** A place between steps at which the run can leave what it is doing. */

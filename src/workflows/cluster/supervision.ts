@@ -5,9 +5,9 @@ import type { Progress, RunOutcome } from '../../api/progress.js';
 import type { RequestInput } from '../../api/request.js';
 import { carriedState, continueAsNew, parseCarried } from '../runtime/carried.js';
 import { shielded } from '../runtime/control.js';
-import { failure } from '../runtime/failure.js';
+import { failure, requireReadable } from '../runtime/failure.js';
 import { Abandoned, Fatal, Parked, Stopped, unless } from '../runtime/interruptions.js';
-import { cleanUp } from './clean-up.js';
+import { finish } from './ending.js';
 import { judgeRequests } from './judging.js';
 import { finishOpenChanges } from './node/open-changes.js';
 import { Run } from './run.js';
@@ -39,6 +39,7 @@ export function supervise(
 ): Promise<Progress> {
   return shielded(async (cancelled) => {
     const cluster = clusterFromId(input);
+    requireReadable(input);
     const run = new Run(cluster, cancelled, carriedState(carried));
     if (input !== undefined && input !== null) run.requests.receive(input);
     listenToOperators(run);
@@ -46,16 +47,22 @@ export function supervise(
     for (const task of BACKGROUND) void task(run);
 
     const { control, requests } = run;
+    let doubtedAt: number | undefined;
     for (;;) {
-      const outcome = await attempt(run, runbook);
-      if (outcome === 'again') {
+      const reached = await attempt(run, runbook);
+      if (reached === 'again') {
         if (control.historyFull) await sentNotifications(run);
         if (control.historyFull && !control.aborting) return continueAsNew(run.carried);
         continue;
       }
 
       const { generation, target } = requests;
-      await cleanUp(run);
+      // A round that changed nothing had no hooks to run, so its reading is as fresh as any can be.
+      const outcome = await finish(run, reached, { mayDoubt: doubtedAt !== run.record.revision });
+      if (!outcome) {
+        doubtedAt = run.record.revision;
+        continue;
+      }
       await announceEnd(run, outcome, target);
       // A request that came while the run was closing is still served.
       await condition(() => control.aborting || !requests.hasPending);

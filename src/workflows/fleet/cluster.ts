@@ -73,10 +73,10 @@ async function follow(fleet: FleetRun, cluster: FleetCluster, isLeaving: () => b
 }
 
 /** Anyone may send a run a second request, such as to take a canary back. Its success is then not the fleet's. */
-function settle({ waves }: FleetRun, cluster: FleetCluster, { step, reached = {} }: RunReading): void {
+function settle({ waves }: FleetRun, cluster: FleetCluster, { step, reached = {}, unasked = [] }: RunReading): void {
   const { target } = cluster;
   const isReached = (product: keyof Target) => target[product] === undefined || target[product] === reached[product];
-  if (isReached('talos') && isReached('kubernetes')) return waves.setStep(cluster, step);
+  if (isReached('talos') && isReached('kubernetes')) return waves.setStep(cluster, step, unasked);
   const message = `Its run was given another target, and ended at ${describeTarget(reached)}.`;
   waves.setStep(cluster, 'failed', [{ reason: 'TargetChanged', message }]);
 }

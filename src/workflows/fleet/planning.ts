@@ -66,8 +66,8 @@ async function survey({ name, request: given }: Member): Promise<Survey> {
       { request: amendment.request, limits: { skipped: [] }, scope: isIdle ? 'full' : 'request' },
     );
     if (outcome.kind !== 'done') return { name, problems: outcome.findings };
-    const { clusterId, outline, claims, partial, problems, warnings } = outcome.value;
-    const upToDate = isIdle && outline.length === 0 && claims.length === 0 && !partial;
+    const { clusterId, outline, claims, exceptions, absent, problems, warnings } = outcome.value;
+    const upToDate = isIdle && [outline, claims, exceptions, absent].every(({ length }) => length === 0);
     return { name, clusterId, upToDate, problems, warnings };
   } catch (error) {
     if (!(error instanceof ActivityFailure) || isCancellation(error)) throw error;

@@ -20,7 +20,7 @@ export function listenToOperators(fleet: FleetRun): void {
       handle: ({ reason }) => control.abort(reason),
     },
     retry: {
-      description: 'Run a failed or aborted cluster again. Takes {"cluster": NAME}.',
+      description: 'Run again a cluster that failed, was aborted or fell short. Takes {"cluster": NAME}.',
       handle: (fields) => strayField(fields, 'cluster') ?? retry(waves, fields),
     },
     skip: {
@@ -41,7 +41,8 @@ function approve(waves: Waves): string | undefined {
 
 function retry(waves: Waves, { cluster }: Fields): string | undefined {
   const ended = addressed(waves, cluster).filter((one) => isInTrouble(one) && !one.run);
-  if (ended.length === 0) return "it is for a failed or aborted cluster. Answer a block with the cluster's own retry";
+  if (ended.length === 0)
+    return "it is for a cluster whose run has ended badly. Answer a block with the cluster's own retry";
   for (const one of ended) waves.setStep(one, 'pending');
   return undefined;
 }

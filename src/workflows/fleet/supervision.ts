@@ -4,7 +4,7 @@ import { type FleetInput, type FleetProgress, fleetIdOf, fleetOf } from '../../a
 import type { RunOutcome } from '../../api/progress.js';
 import { carriedState, continueAsNew, parseCarried } from '../runtime/carried.js';
 import { shielded } from '../runtime/control.js';
-import { failure } from '../runtime/failure.js';
+import { failure, requireReadable } from '../runtime/failure.js';
 import { Fatal, Parked, Stopped } from '../runtime/interruptions.js';
 import { abortCluster } from './cluster.js';
 import { publish, publishProgress } from './progress.js';
@@ -19,6 +19,7 @@ export function supervise(
 ): Promise<FleetProgress> {
   return shielded(async (cancelled) => {
     const name = nameFromId(input);
+    requireReadable(input);
     const fleet = new FleetRun(name, cancelled, carriedState(carried));
     listenToOperators(fleet);
     if (carried) await parseCarried((activities) => activities.readCarriedFleet(carried));

@@ -66,7 +66,8 @@ export class Waves {
   }
 
   setStep(cluster: FleetCluster, step: ClusterStep, causes: Finding[] = []): void {
-    Object.assign(cluster, { step, causes, since: cluster.step === step ? cluster.since : Date.now() });
+    const fellShort = (step === 'partial' && causes.length > 0) || undefined;
+    Object.assign(cluster, { step, causes, fellShort, since: cluster.step === step ? cluster.since : Date.now() });
   }
 
   setRun(cluster: FleetCluster, run: FleetCluster['run']): void {

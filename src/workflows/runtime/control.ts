@@ -22,6 +22,7 @@ export class Control {
   readonly #subject: 'run' | 'fleet';
   readonly #state: ControlState;
   #problems: Finding[] = [];
+  #exceptions: Finding[] = [];
   #outcome: RunOutcome | null = null;
   #revision = 0;
 
@@ -71,6 +72,11 @@ export class Control {
     return this.#problems;
   }
 
+  /** Why the outcome is `partial`. */
+  get exceptions(): readonly Finding[] {
+    return this.#exceptions;
+  }
+
   get failing(): boolean {
     return this.#problems.length > 0;
   }
@@ -111,8 +117,13 @@ export class Control {
     if (!this.failing) this.#problems = problems;
   }
 
+  fallShort(exceptions: Finding[]): void {
+    this.#exceptions = exceptions;
+  }
+
   /** For a new request that arrives as a run ends. */
   startOver(): void {
+    this.#exceptions = [];
     this.#problems = [];
   }
 

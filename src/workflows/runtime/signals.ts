@@ -1,4 +1,5 @@
 import { defineSignal, setDefaultSignalHandler, setHandler } from '@temporalio/workflow';
+import { whyUnreadable } from '../../api/unreadable.js';
 import type { Control } from './control.js';
 
 /** The fields of a signal's argument, as text. */
@@ -24,7 +25,7 @@ export function listen(control: Control, table: Record<string, Signal>): void {
     const signal = signals.get(name);
     if (!signal) return ignore(`There is no signal "${textOf(name)}". Try ${[...signals.keys()].join(', ')}.`);
     const lead = `${name} was ignored`;
-    const why = signal.handle(fieldsOf(args[0]), args);
+    const why = whyUnreadable(args) ?? signal.handle(fieldsOf(args[0]), args);
     if (why === undefined) control.withdraw(({ message }) => message.startsWith(lead));
     else ignore(`${lead}: ${why.replace(/\.$/, '')}.`);
   };

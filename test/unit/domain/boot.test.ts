@@ -6,7 +6,7 @@ const TARGET = { version: 'v1.13.9', schematic: 'abc' };
 const UP = { ...TARGET, stage: 'running', ready: true, unmet: [] };
 
 it.each([
-  ['running and ready at the target', {}, 'upgraded'],
+  ['running and ready at the target', {}, 'verified'],
   ['running at the target but not ready', { ready: false }, 'booting'],
   ['ready, as Talos says throughout an upgrade', { stage: 'upgrading' }, 'booting'],
   ['on the old version in the extra boot of a staged upgrade', { version: 'v1.12.6', stage: 'booting' }, 'booting'],
@@ -26,10 +26,10 @@ const unready = (...unmet: string[]) => ({ stage: 'running', ready: false, unmet
 const SCHEDULER = 'staticPods: kube-system/kube-scheduler-cp';
 
 it.each([
-  ['is still stuck in its boot', stuck, stuck, 'upgraded'],
+  ['is still stuck in its boot', stuck, stuck, 'verified'],
   ['is stuck for the first time', UP, stuck, 'booting'],
   ['is stuck, and has gone back to its old version', stuck, { ...stuck, version: 'v1.12.6' }, 'rolled-back'],
-  ['has the same fault in other words', unready(`${SCHEDULER} not ready`), unready(`${SCHEDULER} pending`), 'upgraded'],
+  ['has the same fault in other words', unready(`${SCHEDULER} not ready`), unready(`${SCHEDULER} pending`), 'verified'],
   [
     'has one more',
     unready(`${SCHEDULER} not ready`),

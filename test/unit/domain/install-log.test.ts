@@ -1,4 +1,4 @@
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { endOfLog, judgeInstallLog, tailOfInstaller } from '../../../src/domain/node/install-log.js';
 
 const IMAGE = 'factory.talos.dev/metal-installer/abc:v1.13.9';
@@ -59,8 +59,13 @@ describe.each([
     ],
   ])('%s', (_, lines, verdict) => {
     const log = lines.join('\n');
-    expect(judgeInstallLog(log, IMAGE, SENT)).toBe(verdict);
-    // With the node's own time noted, the worker's clock may be anywhere.
+    // The worker's clock may be anywhere. Without the node's own time, the claim's age counts back from the log's end.
+    const now = at('12:10:00', 'machined OK [/machine.MachineService/Version]');
+    onTestFinished(() => void vi.useRealTimers());
+    for (const sentAt of ['2020-01-01T00:00:00Z', '2030-01-01T00:00:00Z']) {
+      vi.setSystemTime(Date.parse(sentAt) + 10 * 60_000);
+      expect(judgeInstallLog(log && `${log}\n${now}`, IMAGE, { ...SENT, at: sentAt })).toBe(verdict);
+    }
     const logTime = endOfLog(at('12:00:00', 'service[cri]: healthy'));
     for (const time of ['2020-01-01T00:00:00Z', '2030-01-01T00:00:00Z']) {
       expect(judgeInstallLog(log, IMAGE, { ...SENT, at: time, logTime })).toBe(verdict);

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { expect, it } from 'vitest';
+import { packSpans, unpackSpans } from '../../../src/api/hook-spans.js';
 import { carriedRunSchema } from '../../../src/domain/carried/run.js';
 import { RunRecord } from '../../../src/workflows/cluster/record.js';
 
@@ -62,4 +63,15 @@ it('holds 1,000 nodes in 200 KB, however many stages they have been through', ()
   }
   expect(JSON.stringify(record.carried).length).toBeLessThan(200_000);
   expect(continued(record).counts.map(({ done }) => done)).toEqual(Array(6).fill(1000));
+});
+
+it('carries a large hook once, however many nodes are running it or owe it', () => {
+  const [large, small] = [{ name: 'large', args: ['x'.repeat(255_000)] }, { name: 'small' }];
+  const spans = NAMES.slice(0, 8).map((node, n) => {
+    const running = { name: 'large', activeDeadlineSeconds: 600 };
+    return { key: `${n}`, node, versions: {}, ran: [], ready: false, running, after: [large, small].slice(n % 3) };
+  });
+  const carried = JSON.parse(JSON.stringify({ format: 1, id: 'run', hooks: packSpans(spans) }));
+  expect(JSON.stringify(carried).length).toBeLessThan(260_000);
+  expect(unpackSpans(carriedRunSchema.parse(carried).hooks)).toEqual(spans);
 });

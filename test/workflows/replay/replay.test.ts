@@ -55,9 +55,9 @@ describe('the workflows', () => {
   });
 
   it('no longer replay once a timer is added to a wait', async () => {
-    const [soak, sleep] = code.match(/await (\(0, ?\w+\.sleep\))\(Math\.min\(leftMs/);
+    const [rest, condition] = code.match(/await \(ms === undefined \? (\(0, ?\w+\.condition\))/);
     const soaks = RECORDED.filter(({ file }) => file.endsWith('/soak.json.gz'));
-    const altered = await replay(code.replace(soak, `await ${sleep}(1), ${soak}`), soaks);
+    const altered = await replay(code.replace(rest, `await ${condition}(() => false, 1), ${rest}`), soaks);
     expect(altered).toEqual(soaks.map(() => expect.stringMatching(/nondeterminism/i)));
     expect(soaks).not.toEqual([]);
   });

@@ -179,6 +179,12 @@ export const RUNS: Record<string, Scenario> = {
     return run;
   },
 
+  'behind-and-down'(testEnv) {
+    const cluster = workersBehind(testEnv, 1);
+    cluster.node('w-1').ready = false;
+    return testEnv.start(cluster, TALOS);
+  },
+
   async 'drains-stall'(testEnv) {
     const cluster = workersBehind(testEnv, 2);
     for (const name of ['w-1', 'w-2'])
@@ -193,7 +199,7 @@ export const RUNS: Record<string, Scenario> = {
   },
 
   async adopted(testEnv) {
-    const cluster = testEnv.cluster({ workers: 2 });
+    const cluster = testEnv.cluster({ workers: 3 });
     const claim = {
       format: 1,
       run: 'gone',
@@ -206,6 +212,44 @@ export const RUNS: Record<string, Scenario> = {
     };
     const installed = { ...claim, sent: { at: '', api: 'lifecycle' }, installed: 'yes' };
     for (const node of cluster.nodes) node.claim = node.name === 'w-2' ? { ...claim } : { ...installed };
+    for (const name of ['cp-1', 'w-1']) cluster.boot(cluster.node(name), TALOS.talos);
+    return testEnv.start(cluster, TALOS);
+  },
+
+  async 'verified-nodes-lapse'(testEnv) {
+    const cluster = workersBehind(testEnv, 4);
+    const lapses = {
+      'release w-1': () => (cluster.node('w-1').silent = true),
+      'release w-2': () => cluster.did('release').length === 2 && cluster.boot(cluster.node('w-2'), 'v1.12.6'),
+      'release w-4': () => cluster.remove('w-3'),
+    };
+    cluster.onEffect = (effect) => lapses[effect]?.();
+    const run = await testEnv.start(cluster, { ...TALOS, nodes: { soak: '1s' } });
+    await run.waitsOn('NodeDown');
+    cluster.node('w-1').silent = false;
+    await run.waitsOn('RolledBack');
+    return signalled(run, 'retry');
+  },
+
+  async 'dies-in-clean-up'(testEnv) {
+    const { cluster, run, clear } = await heldAt(testEnv, 'afterRun unset', { ...TALOS, ...IMPATIENT, hooks: HOOKS });
+    await run.waitsOn('Held');
+    cluster.node('w-1').silent = true;
+    clear();
+    await run.is('blocked');
+    return signalled(run, 'skip');
+  },
+
+  'untouched-node-down'(testEnv) {
+    const cluster = testEnv.cluster();
+    cluster.node('w-1').ready = false;
+    return testEnv.start(cluster, { talos: 'v1.12.6', ...IMPATIENT });
+  },
+
+  'held-in-mid-stage'(testEnv) {
+    const cluster = workersBehind(testEnv, 2);
+    cluster.onEffect = (effect) =>
+      effect === 'cordon w-1' && (cluster.node('w-2').annotations['talos-belay/hold'] = '');
     return testEnv.start(cluster, TALOS);
   },
 
@@ -218,9 +262,9 @@ export const RUNS: Record<string, Scenario> = {
   async 'hook-left-running'(testEnv) {
     const { client } = testEnv;
     const workflowId = `cluster-upgrade-${testEnv.cluster().name}`;
-    const running = { name: 'in', image: 'ceph', activeDeadlineSeconds: 60 };
-    const span = { key: '1', node: 'w-1', versions: {}, ran: [], ready: false, running };
-    const carried = { format: 1, id: 'earlier', hooks: { opened: 1, spans: { shared: [[]], rows: [[0, span]] } } };
+    const running = { name: 'in', activeDeadlineSeconds: 60 };
+    const span = { key: '1', node: 'w-1', versions: {}, ran: [], ready: false, running, after: [] };
+    const carried = { format: 1, id: 'earlier', hooks: { owed: [], spans: [span] } };
     const start = { workflowId, taskQueue: 'cluster-upgrade', args: [{ talos: 'v1.12.6' }, carried] };
     return new FakeRun(client, await client.workflow.start('cluster-upgrade', start));
   },

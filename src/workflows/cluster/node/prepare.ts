@@ -1,4 +1,3 @@
-import type { Purpose } from '../../../api/claim.js';
 import { isDrainedFor, STAGE_KINDS } from '../../../api/stages.js';
 import { Stopped, unless } from '../../runtime/interruptions.js';
 import type { Change } from '../record.js';
@@ -6,9 +5,10 @@ import type { Run } from '../run.js';
 import { runBeforeHooks } from '../safeguards/hooks.js';
 import { takeSnapshot } from '../safeguards/snapshot.js';
 import type { Budget } from '../stages/budget.js';
+import { markHop } from '../stages/hop.js';
 import type { Pulls } from '../stages/pulls.js';
 import { tryFor, waitFor } from '../waits/wait-for.js';
-import { drainOptions } from './options.js';
+import { drainOptions, intentOf, skipRuleOf } from './options.js';
 import { PART_RULES } from './parts.js';
 
 /** What a node shares with the others of its stage. */
@@ -25,8 +25,8 @@ const DRAIN_POLL_MS = 15_000;
 
 /** Brings a node to its point of no return. Returns false if it is no longer as it was planned. */
 export async function prepare(run: Run, change: Change, { budget, pulls }: NodeContext): Promise<boolean> {
-  const { node, image, version, schematic } = change;
-  const { snapshot, purpose, ...rules } = PART_RULES[change.part];
+  const { node, image } = change;
+  const { snapshot, ...rules } = PART_RULES[change.part];
   /** Pause, abort, a closing window and trouble on another node stop such work promptly. */
   const stoppable = async <T>(work: () => Promise<T>) => {
     const result = await unless(() => run.mustStop(node.name), work);
@@ -41,11 +41,12 @@ export async function prepare(run: Run, change: Change, { budget, pulls }: NodeC
     await awaitCover(run, change);
     if (snapshot && node.role === 'controlplane') await takeSnapshot(run, node);
   });
-  if (purpose && isDrainedFor(change.part, run.request)) {
+  if (isDrainedFor(change.part, run.request)) {
     await runBeforeHooks(run, change);
-    await stoppable(() => drain(run, change, { purpose, image, version, schematic }, budget));
+    if (!(await stoppable(() => drain(run, change, budget)))) return false;
     await stoppable(() => awaitCover(run, change));
   }
+  await stoppable(() => markHop(run, change.stage, node.name));
   return true;
 }
 
@@ -59,20 +60,25 @@ async function pull(run: Run, change: Change, pulls: Pulls): Promise<void> {
   if (!due) return;
   const { phase } = change;
   run.record.advance(change, { phase: 'pulling' });
-  await pulls.pullNow(due, PART_RULES[change.part].optional ? 'node' : 'never');
+  await pulls.pullNow(due, skipRuleOf(change));
   run.record.advance(change, { phase: phase === 'draining' ? phase : 'preparing' });
 }
 
-/** A control plane goes down only while the others can do without it. */
-async function awaitCover(run: Run, { node, stage }: Change): Promise<void> {
-  if (node.role !== 'controlplane' || !STAGE_KINDS[stage.kind].reboots) return;
-  await waitFor(run, { for: 'cover', node: node.name }, (activities, call) =>
-    activities.awaitCover(call, { node, allowQuorumLoss: run.request.allow.includes('quorum-loss') }),
+/** A control plane is changed only while the others can do without it. */
+async function awaitCover(run: Run, change: Change): Promise<void> {
+  const { node, stage } = change;
+  if (node.role !== 'controlplane') return;
+  const allowQuorumLoss = run.request.allow.includes('quorum-loss') || !STAGE_KINDS[stage.kind].reboots;
+  await waitFor(run, { for: 'cover', node: node.name, onSkip: skipRuleOf(change) }, (activities, call) =>
+    activities.awaitCover(call, { node, allowQuorumLoss }),
   );
 }
 
-/** Claims, cordons and drains a node. It gives its slot back if the budget turns out to need it. */
-async function drain(run: Run, change: Change, to: Purpose, budget: Budget): Promise<void> {
+/**
+ * Claims, cordons and drains a node, or returns false if it is no longer as planned. It gives its slot back if the
+ * budget turns out to need it.
+ */
+async function drain(run: Run, change: Change, budget: Budget): Promise<boolean> {
   const { node } = change;
   const { timeout, force } = run.request.drain;
   run.record.advance(change, { phase: 'draining', claimed: true });
@@ -81,17 +87,17 @@ async function drain(run: Run, change: Change, to: Purpose, budget: Budget): Pro
     graceMs: force.length > 0 ? FORCED_STOP_MS : 0,
     pollMs: Math.min(DRAIN_POLL_MS, timeout / 4),
   };
-  const { volumes, down } = await waitFor(
-    run,
-    { for: 'drain', node: node.name, ...times },
-    async (activities, call) => {
-      if (budget.mustYield(node.name)) throw new Stopped();
-      return activities.drainNode(call, { node, to, drain: drainOptions(run) });
-    },
-  );
+  const drained = await waitFor(run, { for: 'drain', node: node.name, ...times }, async (activities, call) => {
+    if (budget.mustYield(node.name)) throw new Stopped();
+    return activities.drainNode(call, { intent: intentOf(run, change), drain: drainOptions(run) });
+  });
+  if (drained === 'changed') return false;
+  const { claim, volumes, down } = drained;
+  run.record.advance(change, { claim });
   if (volumes) {
     const options = { for: 'volumes', node: node.name, timeoutMs: Math.min(VOLUME_DETACH_MS, timeout) } as const;
     await tryFor(run, options, (activities, call) => activities.awaitVolumes(call, node));
   }
   if (budget.isOverdrawn(change, down)) throw new Stopped();
+  return true;
 }

@@ -1,16 +1,17 @@
+import { condition } from '@temporalio/workflow';
+import type { Setback, Verified } from '../../../api/activities.js';
 import { Abandoned, catching, Removed, Skipped, Stopped } from '../../runtime/interruptions.js';
+import { planAgainFor } from '../converging.js';
 import { type Change, isCommitted } from '../record.js';
 import type { Run } from '../run.js';
 import { runAfterHooks } from '../safeguards/hooks.js';
 import { waitFor } from '../waits/wait-for.js';
+import { skipRuleOf } from './options.js';
 import { PART_RULES } from './parts.js';
 import { type NodeContext, prepare } from './prepare.js';
 
-/**
- * `withdrawn`: the node is as it was, and has another turn. `deferred`: it is no longer as planned. `given-up`: by `skip`,
- * or by an abort.
- */
-type NodeResult = 'verified' | 'withdrawn' | 'deferred' | 'removed' | 'given-up';
+/** `given-up`: by `skip`, or by an abort. */
+type NodeResult = Verified | Setback | 'given-up';
 
 /**
  * The one sequence for every change to a node, from wherever the record says that it stands:
@@ -23,12 +24,14 @@ type NodeResult = 'verified' | 'withdrawn' | 'deferred' | 'removed' | 'given-up'
 export async function changeNode(run: Run, change: Change, context?: NodeContext): Promise<void> {
   const { node } = change;
   const result = await takeTurn(run, change, context).catch((error: unknown) => resultOf(run, error));
+  const verified = result === 'verified' || result === 'overtaken';
   run.waits.dropParkedOf(node.name);
   if (result === 'removed') run.record.markRemoved(node.name);
-  else if (result !== 'verified' && change.claimed) await standDown(run, change);
-  // A roll admits a node again and again until its step has ended, so only a withdrawal may leave it outstanding.
-  if (result === 'deferred' || result === 'given-up') run.plan.defer(node.name);
-  run.record.close(change, { verified: result === 'verified' });
+  else if (!verified && change.claimed) await standDown(run, change);
+  run.record.close(change, { verified });
+  // A roll admits a node again and again until its step has ended, so only a withdrawal may leave the plan in force.
+  if (result === 'verified') run.plan.forgetSurprises();
+  else if (result !== 'withdrawn' && result !== 'removed' && !run.control.aborting) planAgainFor(run, node.name);
   await runAfterHooks(run, node.name);
 }
 
@@ -37,8 +40,8 @@ async function takeTurn(run: Run, change: Change, context: NodeContext | undefin
   const rules = PART_RULES[change.part];
   if (!isCommitted(change)) {
     if (!context) return 'withdrawn';
-    if (!(await prepare(run, change, context))) return 'deferred';
-    if (isOvertaken(run, change)) return 'withdrawn';
+    if (!(await prepare(run, change, context))) return 'changed';
+    if (await isOvertaken(run, change)) return 'withdrawn';
     // From here the node may take the change, so pause and abort must wait for it.
     record.commit(change, rules.firstPhase);
   }
@@ -46,17 +49,28 @@ async function takeTurn(run: Run, change: Change, context: NodeContext | undefin
   if (change.phase !== 'failed') {
     run.health.disturb();
     const verdict = await rules.carryOut(run, change);
-    if (verdict === 'verified') return release(run, change);
-    if (verdict === 'failed') record.advance(change, { phase: 'failed' });
+    if (verdict === 'verified' || verdict === 'overtaken') return release(run, change).then(() => verdict);
+    if (typeof verdict === 'string') {
+      record.withdraw(change);
+      return verdict;
+    }
+    record.fail(change, verdict);
   }
-  if (change.phase === 'failed') await awaitRetry(run, change);
+  await awaitRetry(run, change);
   record.withdraw(change);
   return 'withdrawn';
 }
 
-/** A drain is not thrown away for just any new request. A change that has cost nothing yet waits for the next plan. */
-function isOvertaken(run: Run, change: Change): boolean {
-  return run.isRetargeted(change) || (!change.claimed && (run.plan.isOutdated || run.requests.hasPending));
+/**
+ * A change that has cost nothing yet waits for the next plan. A drain is not thrown away for just any new request, so it
+ * waits for the verdict.
+ */
+async function isOvertaken(run: Run, change: Change): Promise<boolean> {
+  const { plan, requests } = run;
+  if (!change.claimed) return plan.isOutdated || requests.hasPending || run.isRetargeted(change);
+  const mustStop = () => run.mustStop(change.node.name);
+  await condition(() => !requests.hasPending || mustStop());
+  return mustStop() || run.isRetargeted(change);
 }
 
 function resultOf(run: Run, error: unknown): NodeResult {
@@ -68,25 +82,27 @@ function resultOf(run: Run, error: unknown): NodeResult {
 }
 
 /** Returns a verified node to service. */
-async function release(run: Run, { node, image, claimed }: Change): Promise<NodeResult> {
-  if (!claimed || !image) return 'verified';
+async function release(run: Run, { node, image, claim, claimed }: Change): Promise<void> {
+  if (!claimed || !image) return;
   const released = waitFor(run, { for: 'release', node: node.name }, (activities, call) =>
-    activities.releaseNode(call, { node, image }),
+    activities.releaseNode(call, { node, claim, image }),
   );
   const warnings = await catching([Removed], released);
   if (warnings) run.control.warn(...warnings);
   else run.record.markRemoved(node.name);
-  return 'verified';
 }
 
-async function awaitRetry(run: Run, { node }: Change): Promise<void> {
-  await waitFor(run, { for: 'retry', node: node.name }, (activities, call) => activities.awaitRetry(call, node));
+async function awaitRetry(run: Run, change: Change): Promise<void> {
+  const { node, claim, failure } = change;
+  await waitFor(run, { for: 'retry', node: node.name, onSkip: skipRuleOf(change) }, (activities, call) =>
+    activities.awaitRetry(call, { node, claim, failure }),
+  );
 }
 
-async function standDown(run: Run, { node }: Change): Promise<void> {
+async function standDown(run: Run, { node, claim }: Change): Promise<void> {
   const done = waitFor(run, { for: 'standDown', node: node.name }, (activities, call) =>
-    activities.standDown(call, node),
+    activities.standDown(call, { node, claim }),
   );
   // What an abort gives up on here is listed by the clean-up.
-  await catching([Removed, Abandoned], done);
+  run.control.warn(...((await catching([Removed, Abandoned], done)) ?? []));
 }

@@ -1,31 +1,33 @@
-import type { Setback } from '../../../api/activities.js';
 import type { Change } from '../record.js';
 import type { Run } from '../run.js';
 import { waitFor } from '../waits/wait-for.js';
-import { rebootOptions } from './options.js';
+import { intentOf, rebootOptions } from './options.js';
+import type { Verdict } from './parts.js';
 
-export async function isStillAsPlanned(run: Run, { node, part, version, image, schematic, from }: Change) {
-  const found = await waitFor(run, { for: 'prepare', node: node.name }, (activities, call) =>
-    activities.prepareNode(call, { node, part, version, image, schematic, from }),
+export async function isStillAsPlanned(run: Run, change: Change): Promise<boolean> {
+  const found = await waitFor(run, { for: 'prepare', node: change.node.name }, (activities, call) =>
+    activities.prepareNode(call, intentOf(run, change)),
   );
   return found === 'ready';
 }
 
 /** install → reboot → verify */
-export async function installAndVerify(run: Run, change: Change): Promise<'verified' | Setback> {
+export async function installAndVerify(run: Run, change: Change): Promise<Verdict> {
   const { node } = change;
+  const taken = change.phase === 'installing' ? undefined : change.claim;
   const claim =
-    change.claim ??
+    taken ??
     (await waitFor(run, { for: 'install', node: node.name }, (activities, call) =>
-      activities.installNode(call, rebootOptions(run, node)),
+      activities.installNode(call, { ...rebootOptions(run, change), claim: change.claim }),
     ));
-  if (typeof claim === 'string') return claim;
+  if (typeof claim === 'string' || claim.failed) return claim;
 
   if (change.phase !== 'verifying') {
     run.record.advance(change, { phase: 'rebooting', claim });
-    await waitFor(run, { for: 'reboot', node: node.name }, (activities, call) =>
-      activities.rebootNode(call, { ...rebootOptions(run, node), claim }),
+    const rebooted = await waitFor(run, { for: 'reboot', node: node.name }, (activities, call) =>
+      activities.rebootNode(call, { ...rebootOptions(run, change), claim }),
     );
+    if (rebooted !== 'rebooted') return rebooted;
   }
 
   run.record.advance(change, { phase: 'verifying' });

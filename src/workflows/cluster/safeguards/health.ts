@@ -1,20 +1,23 @@
-import { sleep, workflowInfo } from '@temporalio/workflow';
+import { workflowInfo } from '@temporalio/workflow';
 import type { Activities } from '../../../api/activities.js';
 import type { StateOf } from '../../../api/carried.js';
 import { signalCommand } from '../../../api/command.js';
-import { done, type Outcome, type PollOptions, waiting } from '../../../api/outcome.js';
+import { done, type Outcome, type PollOptions } from '../../../api/outcome.js';
 import type { Request } from '../../../api/request.js';
 import { catching, Skipped } from '../../runtime/interruptions.js';
+import { awaitVerifiedNodes, verifiedOn } from '../recheck.js';
 import type { Run } from '../run.js';
 import { waitFor } from '../waits/wait-for.js';
 
 const SOAK_LOOK_MS = 10_000;
+/** The end of a soak is told to within this, so that its message does not change with every look. */
+const ROUGHLY_MS = 5_000;
 
 /** Whether the cluster has been seen healthy since the run last changed it. */
 export class Health {
   readonly #state: StateOf<'health'>;
 
-  constructor(state: StateOf<'health'> = { due: false }) {
+  constructor(state: StateOf<'health'> = {}) {
     this.#state = state;
   }
 
@@ -22,30 +25,40 @@ export class Health {
     return this.#state;
   }
 
-  get passingSince(): number | undefined {
-    return this.#state.passingSince;
+  /** When the first change since the checks last passed was made. */
+  get dueSince(): number | undefined {
+    return this.#state.dueSince;
+  }
+
+  /** Absent until the checks have passed once. */
+  get soak(): Readonly<StateOf<'health'>['soak']> {
+    return this.#state.soak;
   }
 
   isDue(request: Request): boolean {
-    return this.#state.due && isHealthGated(request);
+    return this.dueSince !== undefined && isHealthGated(request);
   }
 
   /** The cluster is being changed, so the checks must pass, and soak, afresh. */
   disturb(): void {
-    this.#state.due = true;
+    this.#state.dueSince ??= Date.now();
     this.restartSoak();
   }
 
   restartSoak(): void {
-    this.#state.passingSince = undefined;
+    this.#state.soak = undefined;
   }
 
-  sawPassing(): void {
-    this.#state.passingSince ??= Date.now();
+  /** Only time in which a worker looked counts. */
+  sawPassing(forMs: number, soakMs: number): void {
+    const ms = (this.soak?.ms ?? 0) + forMs;
+    const until = Date.now() + soakMs - ms;
+    const told = this.soak?.until ?? until;
+    this.#state.soak = { ms, until: Math.abs(until - told) < ROUGHLY_MS ? told : until };
   }
 
   settle(): void {
-    this.#state.due = false;
+    this.#state.dueSince = undefined;
   }
 }
 
@@ -61,43 +74,47 @@ export async function passHealthChecks(run: Run): Promise<void> {
   if (request.healthChecks.length > 0 || soakMs > 0) {
     // Time in which nobody looked, such as a pause, proves nothing.
     if (!run.waits.find({ for: 'health' })) health.restartSoak();
-    // Never less than a look beyond the soak, so that a soak that goes well is never late.
-    const slackMs = Math.max(soakMs > 0 ? 2 * SOAK_LOOK_MS : 0, ...request.healthChecks.map(({ timeout }) => timeout));
-    const options = { for: 'health', timeoutMs: soakMs + slackMs } as const;
-    await catching(
-      [Skipped],
-      waitFor(run, options, (activities, call) => look(run, soakMs, activities, call)),
-    );
+    await catching([Skipped], soak(run, soakMs));
   }
   health.settle();
 }
 
-async function look(
-  { health, request }: Run,
-  soakMs: number,
-  activities: Activities,
-  call: PollOptions,
-): Promise<Outcome> {
-  const since = health.passingSince;
-  const leftMs = since === undefined ? 0 : since + soakMs - Date.now();
-  if (leftMs > 0) await sleep(Math.min(leftMs, SOAK_LOOK_MS, Math.ceil(soakMs / 4)), { summary: 'soak' });
+/** A verified node that goes down starts the soak over, and at its end Talos is asked about those that it was for. */
+async function soak(run: Run, soakMs: number): Promise<void> {
+  const { health, record, request } = run;
+  const timeoutMs = soakMs + Math.max(SOAK_LOOK_MS, ...request.healthChecks.map(({ timeout }) => timeout));
+  const isOver = () => health.soak !== undefined && health.soak.ms >= soakMs;
+  do {
+    const suspects = await waitFor(run, { for: 'health', timeoutMs }, (act, call) => look(run, soakMs, act, call));
+    const since = soakMs > 0 && isOver() ? health.dueSince : undefined;
+    const soaked = since === undefined ? [] : record.closed.filter(({ endedAt }) => endedAt >= since);
+    await awaitVerifiedNodes(run, [...suspects, ...soaked.map(({ node }) => node)]);
+  } while (!isOver());
+}
 
+/** Done at the end of the soak, or before it with nodes of the record that the Node watch finds amiss. */
+async function look(run: Run, soakMs: number, activities: Activities, call: PollOptions): Promise<Outcome<string[]>> {
+  const { health, plan, request } = run;
+  const checks = request.healthChecks;
+  const forMs = Math.min(soakMs - (health.soak?.ms ?? 0), SOAK_LOOK_MS, Math.max(soakMs / 4, 1_000));
+  const controlPlanes = plan.controlPlanes.map(({ name }) => name);
   // While soaking, one bad look must count, so the activity may not wait for a better one.
-  const outcome = await activities.checkHealth(
-    since === undefined ? call : { ...call, pollMs: 0 },
-    request.healthChecks,
-  );
-  if (outcome.kind === 'done') health.sawPassing();
-  else health.restartSoak();
-  // The soak itself is not held against a check that fails during it.
-  if (outcome.kind === 'waiting' && outcome.timeoutMs) return { ...outcome, timeoutMs: outcome.timeoutMs + soakMs };
-  if (health.passingSince === undefined) return outcome;
+  const outcome = await (health.soak
+    ? activities.watchHealth({ ...call, pollMs: 0 }, { checks, forMs, controlPlanes })
+    : activities.checkHealth(call, checks));
+  if (outcome.kind !== 'done') {
+    health.restartSoak();
+    // The soak itself is not held against a check that fails during it.
+    const isTimed = outcome.kind === 'waiting' && outcome.timeoutMs !== undefined;
+    return isTimed ? { ...outcome, timeoutMs: (outcome.timeoutMs ?? 0) + soakMs } : outcome;
+  }
 
-  const until = health.passingSince + soakMs;
-  if (Date.now() >= until) return done();
-  return waiting({
-    reason: 'Soaking',
-    message: `The health checks pass, and must keep passing until ${new Date(until).toISOString()}.`,
-    commands: [signalCommand('End the soak', workflowInfo().workflowId, 'skip')],
-  });
+  const { ms = 0, suspects = [] } = outcome.value ?? {};
+  health.sawPassing(ms, soakMs);
+  const ours = suspects.filter((node) => verifiedOn(run, node).length > 0);
+  if (!health.soak || health.soak.ms >= soakMs || ours.length > 0) return done(ours);
+  const message = `The health checks pass, and must keep passing until ${new Date(health.soak.until).toISOString()}.`;
+  const commands = [signalCommand('End the soak', workflowInfo().workflowId, 'skip')];
+  // A soak that goes well is never late.
+  return { kind: 'waiting', findings: [{ reason: 'Soaking', message, commands }], timeoutMs: Number.MAX_SAFE_INTEGER };
 }

@@ -1,30 +1,28 @@
-import type { HookSpan, StateOf } from '../../../api/carried.js';
-import { pack, unpack } from '../../../api/packed.js';
-import type { Hook, HookPhase } from '../../../api/request.js';
+import { uuid4 } from '@temporalio/workflow';
+import type { HookRun } from '../../../api/activities.js';
+import type { StateOf } from '../../../api/carried.js';
+import { packSpans, type Span, unpackSpans } from '../../../api/hook-spans.js';
+import { done } from '../../../api/outcome.js';
+import type { HookPhase } from '../../../api/request.js';
 import { STAGE_KINDS } from '../../../api/stages.js';
 import { catching, Parked, Skipped, Stopped } from '../../runtime/interruptions.js';
 import type { Change } from '../record.js';
 import type { Run } from '../run.js';
 import { type Attempt, tryFor, type WaitOptions, waitFor } from '../waits/wait-for.js';
 
-/** The hooks around the run, or around one node. Its after hooks are fixed when it opens, and shrink as they run. */
-type Span = HookSpan & { after: Hook[] };
-
 /** Beyond a Job's own deadline, for Kubernetes to notice it. */
 const GRACE_MS = 60_000;
 
 /** Which hooks have run, and which are owed. */
 export class Hooks {
-  #opened: number;
   #spans: Span[];
 
   constructor(carried?: StateOf<'hooks'>) {
-    this.#opened = carried?.opened ?? 0;
-    this.#spans = carried ? unpack(carried.spans, (after, span) => ({ ...span, after })) : [];
+    this.#spans = carried ? unpackSpans(carried) : [];
   }
 
   get carried(): StateOf<'hooks'> {
-    return { opened: this.#opened, spans: pack(this.#spans, ({ after, ...span }) => [after, span]) };
+    return packSpans(this.#spans);
   }
 
   get spans(): readonly Readonly<Span>[] {
@@ -41,7 +39,8 @@ export class Hooks {
   }
 
   open(span: Pick<Span, 'node' | 'versions' | 'after'>): Readonly<Span> {
-    const opened = { ...span, key: `${++this.#opened}`, ran: [], ready: false };
+    // After a reset a count would repeat itself, and a hook would take another's Job for its own. Random values do not.
+    const opened = { ...span, key: uuid4(), ran: [], ready: false };
     this.#spans.push(opened);
     return opened;
   }
@@ -66,13 +65,13 @@ export async function runBeforeHooks(run: Run, change?: Change): Promise<void> {
   while (!span.ready) {
     const hook = run.request.hooks[phase].find(({ name }) => !span.ran.includes(name));
     if (!hook) return hooks.advance(span, { ready: true });
-    const [options, attempt] = hookWait(span, phase, hook);
+    const [options, attempt] = hookWait(run, span, phase, hook);
     try {
       // A node whose hook is skipped is left out, while the run goes on without its own.
       await catching(change ? [] : [Skipped], waitFor(run, options, attempt));
     } catch (error) {
       const isRunning = error instanceof Parked && !run.waits.find(options)?.blocked;
-      hooks.advance(span, { running: isRunning ? hook : undefined });
+      hooks.advance(span, { running: isRunning ? briefOf(hook) : undefined });
       throw error;
     }
     hooks.advance(span, { ran: [...span.ran, hook.name], running: undefined });
@@ -86,15 +85,24 @@ export async function runAfterHooks(run: Run, node?: string): Promise<void> {
   const span = hooks.around(node);
   if (!span) return;
   if (span.running && !run.control.givenUp) {
-    const [options, attempt] = hookWait(span, node ? 'beforeNode' : 'beforeRun', span.running);
-    await tryFor(run, { ...options, for: 'runningHook' }, attempt);
+    const [options, attempt] = hookWait(run, span, node ? 'beforeNode' : 'beforeRun', span.running);
+    await tryFor(run, { ...options, for: 'runningHook' }, async (activities, call) => {
+      const outcome = await attempt(activities, call);
+      // With no cause to show, it has no Job.
+      return outcome.kind === 'waiting' && outcome.findings.length === 0 ? done() : outcome;
+    });
     hooks.advance(span, { running: undefined });
   }
   for (const hook of span.after) {
-    await tryFor(run, ...hookWait(span, node ? 'afterNode' : 'afterRun', hook));
+    await tryFor(run, ...hookWait(run, span, node ? 'afterNode' : 'afterRun', hook));
     hooks.advance(span, { after: span.after.slice(1) });
   }
   hooks.close(span);
+}
+
+/** For a change whose before hooks have run, though the run has no note of them. */
+export function oweAfterHooks(run: Run, change: Change): void {
+  if (!run.hooks.around(change.node.name)) run.hooks.advance(openSpan(run, change), { ready: true });
 }
 
 /** Runs the after hooks of every node whose change is no longer open. */
@@ -112,9 +120,22 @@ function openSpan({ hooks, plan, request, requests }: Run, change: Change | unde
   return hooks.open({ node: node.name, versions, after: request.hooks.afterNode });
 }
 
-function hookWait({ key, node, versions }: HookSpan, phase: HookPhase, hook: Hook): [WaitOptions, Attempt<null>] {
+function hookWait(
+  run: Run,
+  span: Readonly<Span>,
+  phase: HookPhase,
+  hook: HookRun['hook'],
+): [WaitOptions, Attempt<null>] {
+  const { key, node, versions } = span;
+  const options = { for: phase, subject: hook.name, node, timeoutMs: hook.activeDeadlineSeconds * 1000 + GRACE_MS };
+  const hasJob = () => run.waits.find(options)?.findings[0]?.reason === 'HookRunning';
   return [
-    { for: phase, subject: hook.name, node, timeoutMs: hook.activeDeadlineSeconds * 1000 + GRACE_MS },
-    (activities, call) => activities.runHook(call, { hook, phase, key, node, versions }),
+    options,
+    (activities, call) =>
+      activities.runHook(call, { hook: hasJob() ? briefOf(hook) : hook, phase, key, node, versions }),
   ];
+}
+
+function briefOf({ name, activeDeadlineSeconds }: HookRun['hook']): NonNullable<Span['running']> {
+  return { name, activeDeadlineSeconds };
 }

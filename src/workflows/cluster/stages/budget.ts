@@ -1,12 +1,15 @@
 import type { Room } from '../../../api/activities.js';
 import { done } from '../../../api/outcome.js';
 import type { Role } from '../../../api/plan.js';
+import { awaitVerifiedNodes, verifiedOn } from '../recheck.js';
 import type { Change } from '../record.js';
 import type { Run } from '../run.js';
 import { presentNodes } from '../status/nodes.js';
 import { waitFor } from '../waits/wait-for.js';
 
 const STALL_MS = 30_000;
+/** Each node's activities carry parts of the request. Those that one workflow task starts must fit in a gRPC message. */
+const MOST_CHARACTERS_IN_FLIGHT = 2_500_000;
 
 /** `maxUnavailable` as a number of workers: a share is rounded down, to at least one. */
 export function budgetOf(maxUnavailable: number | string, workers: number): number {
@@ -27,7 +30,8 @@ export class Budget {
     private readonly ours: () => string[],
   ) {
     const workers = presentNodes(run).filter((node) => node.role === 'worker').length;
-    this.size = role === 'worker' ? budgetOf(run.request.nodes.maxUnavailable, workers) : 1;
+    const most = Math.floor(MOST_CHARACTERS_IN_FLIGHT / JSON.stringify(run.request).length);
+    this.size = role === 'worker' ? Math.min(budgetOf(run.request.nodes.maxUnavailable, workers), most) : 1;
   }
 
   get hasSlot(): boolean {
@@ -39,22 +43,39 @@ export class Budget {
     return (this.run.waits.find({ for: 'room' })?.findings.length ?? 0) > 0;
   }
 
-  /** Waits for a free slot, or until a node that `isWaiting` for its turn is itself down, and so needs none. */
+  /**
+   * Waits for a free slot, or until a node that `isWaiting` for its turn is itself down, and so needs none. There is
+   * none while a node that the run has verified is down, whatever the budget.
+   */
   async awaitRoom(isWaiting: (node: string) => boolean): Promise<Room> {
-    if (this.role !== 'worker') return { free: 1, unavailable: [] };
-    return waitFor(this.run, { for: 'room' }, async (activities, call) => {
-      const question = { budget: this.size, ours: this.ours(), skipped: this.run.limits.skipped };
-      const outcome = await activities.awaitRoom(call, question);
+    for (;;) {
+      const room = await this.#findRoom(isWaiting);
+      if (!(await awaitVerifiedNodes(this.run, room.suspects))) return room;
+    }
+  }
+
+  #findRoom(isWaiting: (node: string) => boolean): Promise<Room> {
+    const { run } = this;
+    return waitFor(run, { for: 'room' }, async (activities, call) => {
+      const controlPlanes = run.plan.controlPlanes.map(({ name }) => name);
+      const question = { controlPlanes, ours: this.ours(), skipped: run.limits.skipped };
+      const outcome = await activities.awaitRoom(call, {
+        ...question,
+        budget: this.role === 'worker' ? this.size : undefined,
+      });
       const unavailable = outcome.kind === 'waiting' ? outcome.findings.flatMap(({ node }) => node ?? []) : [];
-      return unavailable.some(isWaiting) ? done<Room>({ free: 0, unavailable }) : outcome;
+      if (!unavailable.some(isWaiting)) return outcome;
+      const watch = await activities.awaitRoom(call, question);
+      return watch.kind === 'done' ? done<Room>({ ...watch.value, free: 0, unavailable }) : watch;
     });
   }
 
-  /** Whether workers that went `down` since the change got its slot have used that up. */
+  /** Whether workers that went `down` since the change got its slot have used that up, or include a verified one. */
   isOverdrawn({ takesSlot }: Change, down: string[]): boolean {
     if (this.role !== 'worker' || !takesSlot) return false;
     const ours = this.ours();
     const others = down.filter((node) => !ours.includes(node) && !this.run.record.isSkipped(node));
+    if (others.some((node) => verifiedOn(this.run, node).length > 0)) return true;
     return others.length > 0 && others.length + ours.length > this.size;
   }
 

@@ -1,8 +1,7 @@
 import { condition } from '@temporalio/workflow';
 import type { Room } from '../../../api/activities.js';
-import { isDrainedFor, STAGE_KINDS, type Step } from '../../../api/stages.js';
+import { isDrainedFor, type Step } from '../../../api/stages.js';
 import { catching, Fatal, Parked, Stopped, unless } from '../../runtime/interruptions.js';
-import { PART_RULES } from '../node/parts.js';
 import { changeNode } from '../node/sequence.js';
 import type { ActiveStage } from '../plan.js';
 import type { Change } from '../record.js';
@@ -81,10 +80,8 @@ class Roll {
       const takesSlot = !unavailable.includes(step.node.name);
       if (takesSlot && slots === 0) continue;
       if (takesSlot) slots -= 1;
-      const from = PART_RULES[step.part].versionOn(run.plan.node(step.node.name));
       const { kind, to } = stage;
-      const requested = run.requests.target[STAGE_KINDS[kind].product];
-      this.#start(run.record.begin(step, { stage: { kind, to }, requested, from, takesSlot }));
+      this.#start(run.record.begin(step, { stage: { kind, to }, ...run.requestFor(stage), takesSlot }));
     }
   }
 

@@ -1,13 +1,14 @@
 import { condition } from '@temporalio/workflow';
 import { done, isRemoval } from '../../../api/outcome.js';
 import type { Step } from '../../../api/stages.js';
-import { catching, Skipped, Stopped, unless } from '../../runtime/interruptions.js';
-import { PART_RULES } from '../node/parts.js';
+import { catching, Parked, Skipped, Stopped, unless } from '../../runtime/interruptions.js';
+import { planAgainFor } from '../converging.js';
 import type { ActiveStage } from '../plan.js';
 import type { Run } from '../run.js';
 import { passHealthChecks } from '../safeguards/health.js';
 import { runBeforeHooks } from '../safeguards/hooks.js';
 import { waitFor } from '../waits/wait-for.js';
+import { finishHop, markHop } from './hop.js';
 import { Pulls } from './pulls.js';
 import { roll } from './roll.js';
 
@@ -22,13 +23,9 @@ export async function rollStage(run: Run, stage: ActiveStage): Promise<void> {
   }
 
   await pulls.keepAheadOf(async () => {
-    for (const steps of groupsOf(stage.steps)) {
-      await roll(run, stage, steps, pulls);
-      // Nothing after such a step is legal without it, so the rest of the stage is for the next plan too.
-      if (steps.some(({ node, part }) => !PART_RULES[part].optional && stage.deferred.includes(node.name))) return;
-    }
+    for (const steps of groupsOf(stage.steps)) await roll(run, stage, steps, pulls);
     if (stage.manifests) await syncManifests(run, stage);
-    run.record.finishStage(stage);
+    await finishHop(run, stage);
   });
 }
 
@@ -48,10 +45,11 @@ function groupsOf(steps: Step[]): Step[][] {
 async function verifyEarlierSteps(run: Run, { verifyFirst }: ActiveStage): Promise<void> {
   for (const step of verifyFirst) {
     const subject = `${step.component} on ${step.node.name}`;
-    await waitFor(run, { for: 'earlierStep', subject }, async (activities, call) => {
+    const verdict = await waitFor(run, { for: 'earlierStep', subject }, async (activities, call) => {
       const outcome = await activities.verifyComponent(call, step);
-      return outcome.kind !== 'done' && isRemoval(outcome) ? done() : outcome;
+      return outcome.kind !== 'done' && isRemoval(outcome) ? done('changed') : outcome;
     });
+    if (verdict !== 'verified') leaveStage(run);
   }
 }
 
@@ -84,10 +82,18 @@ async function syncManifests(run: Run, stage: ActiveStage): Promise<void> {
   await awaitTurn(run);
   const manifests = run.request.kubernetes?.manifests;
   if (!manifests) return;
-  const sync = { nodes: run.plan.controlPlanes, version: stage.to, manifests };
+  await markHop(run, stage);
+  const mayLower = run.request.allow.includes('downgrade');
+  const sync = { nodes: run.plan.controlPlanes, version: stage.to, mayLower, manifests };
   const synced = waitFor(run, { for: 'manifests' }, (activities, call) => activities.syncManifests(call, sync));
   const warnings = await catching([Skipped], synced);
   if (!warnings) return run.record.skipManifests();
+  if (warnings === 'changed') return leaveStage(run);
   run.control.warn(...warnings);
   run.record.countStep(stage);
+}
+
+function leaveStage(run: Run): never {
+  planAgainFor(run);
+  throw new Parked();
 }

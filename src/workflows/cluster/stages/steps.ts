@@ -3,9 +3,5 @@ import type { Run } from '../run.js';
 
 /** Whether a step of the stage under way has yet to end. */
 export function isOutstanding({ plan, record }: Run, { node: { name }, part }: Step): boolean {
-  return !(
-    record.closedSince(plan.readAt, name, part) ||
-    record.isRemoved(name) ||
-    plan.stage?.deferred.includes(name)
-  );
+  return !record.closedSince(plan.readAt, name, part) && !record.isRemoved(name);
 }

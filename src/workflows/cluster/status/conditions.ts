@@ -30,7 +30,7 @@ function upToDate({ requests, generation, observedGeneration, outcome, stages, n
     return { status: 'True', reason: 'AtTarget', message: 'The last reading found every node at the target.' };
   }
   return outcome === 'partial'
-    ? { status: 'False', reason: 'Partial', message: 'Part of the cluster was skipped or not selected.' }
+    ? { status: 'False', reason: 'Partial', message: 'Part of the cluster was left out, or is down.' }
     : { status: 'False', reason: 'Behind', message: 'The cluster has not been seen at the target.' };
 }
 

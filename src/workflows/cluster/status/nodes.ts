@@ -29,7 +29,7 @@ export function stepIn({ phase }: Change): NodeStep {
   return phase === 'preparing' || phase === 'failed' ? 'pending' : phase;
 }
 
-function nodeOf({ plan, record }: Run, node: PlannedNode): NodeProgress {
+function nodeOf({ control, plan, record }: Run, node: PlannedNode): NodeProgress {
   const { name } = node;
   const [talos, kubelet] = (['talos', 'kubelet'] as const).map((part) => {
     const change = record.closedSince(plan.readAt, name, part);
@@ -39,7 +39,7 @@ function nodeOf({ plan, record }: Run, node: PlannedNode): NodeProgress {
   const step = (): NodeStep => {
     if (node.step === 'removed' || record.isRemoved(name)) return 'removed';
     if (open) return stepIn(open);
-    if (record.isSkipped(name)) return 'skipped';
+    if (record.isSkipped(name) || (control.outcome === 'partial' && plan.absent.includes(name))) return 'skipped';
     return (talos ?? kubelet) ? 'done' : node.step;
   };
   return { ...node, talos: talos ?? node.talos, kubelet: kubelet ?? node.kubelet, step: step() };

@@ -1,6 +1,6 @@
 import { condition } from '@temporalio/workflow';
 import type { StateOf } from '../../../api/carried.js';
-import type { Finding } from '../../../api/finding.js';
+import { distinct, type Finding } from '../../../api/finding.js';
 import type { RunEvent } from '../../../api/notification.js';
 import type { Target } from '../../../api/plan.js';
 import type { RunOutcome } from '../../../api/progress.js';
@@ -24,6 +24,11 @@ export class Notifications {
     return this.#state.started;
   }
 
+  /** Whether people have heard of this run, and so are owed its end. */
+  get hasSpoken(): boolean {
+    return this.#state.started || this.#state.blocked || this.#state.resumed === true;
+  }
+
   /** Whether the last word was `blocked`. */
   get saidBlocked(): boolean {
     return this.#state.blocked;
@@ -40,12 +45,12 @@ export class Notifications {
 
   announceBlock(blocked: boolean, target: Target, causes: Finding[]): void {
     this.#state.outbox.push({ event: blocked ? 'blocked' : 'resumed', target, causes });
-    this.#state.blocked = blocked;
+    Object.assign(this.#state, { blocked, resumed: !blocked });
   }
 
   announceEnd(outcome: RunOutcome, target: Target, causes: Finding[]): void {
     this.#state.outbox.push({ event: 'finished', outcome, target, causes });
-    Object.assign(this.#state, { started: false, blocked: false });
+    Object.assign(this.#state, { started: false, blocked: false, resumed: false });
   }
 
   markSent(): void {
@@ -66,12 +71,12 @@ export async function watchBlocks(run: Run): Promise<void> {
 /** `target` is the one that the outcome is for. A run that found nothing to do is not news, and neither is a plan. */
 export async function announceEnd(run: Run, outcome: RunOutcome, target: Target): Promise<void> {
   const { control, notifications } = run;
-  const isKnownOf = notifications.hasStarted || notifications.saidBlocked || run.record.hasVerified;
-  if (isKnownOf || (outcome === 'failed' && !run.plan.dryRun)) {
+  const isKnownOf = notifications.hasSpoken || run.record.hasVerified;
+  if (isKnownOf || (outcome === 'failed' && !run.requests.isDryRun)) {
     const { abortReason: message } = control;
     const aborted: Finding[] = outcome === 'aborted' && message ? [{ reason: 'Aborted', message }] : [];
     const left = control.warnings.filter(({ reason }) => reason === 'LeftInCluster');
-    notifications.announceEnd(outcome, target, [...aborted, ...control.problems, ...left]);
+    notifications.announceEnd(outcome, target, distinct(aborted, [...control.problems, ...control.exceptions], left));
   }
   await sentNotifications(run);
 }

@@ -23,6 +23,7 @@ export function progressOf(run: Run): Progress {
     conditions: run.status.conditions,
     requests: requests.verdicts,
     warnings: [...plan.warnings, ...control.warnings].map(show),
+    exceptions: control.exceptions.map(show),
     problems: control.problems.map(show),
     plan: plan.dryRun && showPlan(plan.dryRun),
   };

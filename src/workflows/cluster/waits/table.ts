@@ -24,12 +24,15 @@ export const WAITS = {
   requestCheck: { verb: 'check request', kind: 'reading', onSkip: 'never', bestEffort: true },
   lock: { verb: 'lock the cluster', kind: 'change', onSkip: 'never' },
   plan: { verb: 'observe and plan', kind: 'reading', onSkip: 'named' },
+  recheck: { verb: 'recheck verified nodes', kind: 'reading', onSkip: 'named' },
+  absent: { verb: 'wait for nodes that are down', kind: 'reading', onSkip: 'pass' },
 
   images: { verb: 'pull images', kind: 'reading', onSkip: 'named' },
   earlierStep: { verb: 'recheck', kind: 'change', onSkip: 'never' },
   health: { verb: 'health checks', kind: 'reading', onSkip: 'pass' },
   room: { verb: 'wait for room in the budget', kind: 'reading', onSkip: 'named' },
   snapshot: { verb: 'etcd snapshot', kind: 'reading', onSkip: 'pass' },
+  hop: { verb: 'mark the hop', kind: 'change', onSkip: 'never' },
   manifests: { verb: 'sync manifests', kind: 'seenThrough', onSkip: 'pass' },
 
   prepare: { verb: 'prepare', kind: 'change', onSkip: 'node' },
@@ -44,9 +47,7 @@ export const WAITS = {
   reboot: { verb: 'reboot', kind: 'seenThrough', onSkip: 'node', needsNode: true },
   verify: { verb: 'verify', kind: 'seenThrough', onSkip: 'node', needsNode: true },
   retry: { verb: 'await retry of', kind: 'seenThrough', onSkip: 'node', needsNode: true },
-  // Until the image is set, a deleted Node is none of our doing.
-  commit: { verb: 'commit', kind: 'seenThrough', onSkip: 'node' },
-  configure: { verb: 'configure', kind: 'seenThrough', onSkip: 'node' },
+  configure: { verb: 'configure', kind: 'seenThrough', onSkip: 'node', needsNode: true },
   update: { verb: 'update', kind: 'seenThrough', onSkip: 'node', needsNode: true },
   release: { verb: 'release', kind: 'seenThrough', onSkip: 'never' },
 

@@ -1,0 +1,34 @@
+import type { Leftovers } from '../../api/activities.js';
+import { done } from '../../api/outcome.js';
+import type { NodeRef, Target } from '../../api/plan.js';
+import { HOP_ANNOTATION } from '../../domain/node/hop-mark.js';
+import { isSwept, leftoversOf } from '../../domain/node/leftovers.js';
+import { annotateNode, listNodes, withClaim } from '../../kubernetes/nodes.js';
+import type { Clusters } from '../../operations/clusters.js';
+import { type ActivityContext, defineActivity } from '../activity.js';
+import { release, STOOD_DOWN } from '../node/claims.js';
+import { requireLock } from './lock.js';
+
+/** What a run writes on Nodes that it is not working on. */
+export function sweepActivities(clusters: Clusters) {
+  return {
+    markHop: defineActivity(clusters, async (context, { nodes, version }: { nodes: NodeRef[]; version?: string }) => {
+      await mark(context, nodes, version);
+      return done();
+    }),
+
+    sweepClaims: defineActivity(clusters, async (context, { reached }: { reached: Target }) => {
+      const nodes = (await listNodes(context.cluster.kubernetes)).nodes.map(withClaim);
+      for (const node of nodes) if (isSwept(node, reached)) await release(context, node, STOOD_DOWN);
+      const marked = nodes.filter(({ annotations }) => HOP_ANNOTATION in annotations);
+      if (reached.kubernetes && marked.length > 0) await mark(context, marked, undefined);
+      return done<Leftovers>(leftoversOf(nodes, reached));
+    }),
+  };
+}
+
+async function mark(context: ActivityContext, nodes: { name: string }[], version: string | undefined): Promise<void> {
+  await requireLock(context);
+  const annotations = { [HOP_ANNOTATION]: version ?? null };
+  await Promise.all(nodes.map(({ name }) => annotateNode(context.cluster.kubernetes, name, annotations)));
+}

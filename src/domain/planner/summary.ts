@@ -1,0 +1,124 @@
+import type { ClaimedNode, PlanQuestion, PlanSummary } from '../../api/activities.js';
+import type { Finding } from '../../api/finding.js';
+import { type Plan, refOf, type Stage } from '../../api/plan.js';
+import type { Reason } from '../../api/reasons.js';
+import { CLAIMED_FOR, countSteps, type PackedStage, packSteps, type Step, workOf } from '../../api/stages.js';
+import { isHeld } from '../installer/overrides.js';
+import { type Claim, isCommitted } from '../node/claim.js';
+import { isArmed } from '../node/claim-rules.js';
+import { pinsOf } from '../node/expectation.js';
+import { awaitsReboot, ghostsAmong, isDown, type Observation, type ObservedNode } from '../observation.js';
+import { matchesSelector } from '../request/selector.js';
+import { minorOf } from '../versions/version.js';
+import { configuredVersion } from './model.js';
+import { roleFirst } from './order.js';
+import { someOf } from './wording.js';
+
+type Claimed = ObservedNode & { claim: Claim };
+
+/** The warnings of a plan that say why a node stays behind. */
+const EXCEPTIONS: Reason[] = [
+  'Skipped',
+  'JoinedLate',
+  'NotSelected',
+  'Held',
+  'NotTalos',
+  'Pinned',
+  'HopLeftOut',
+  'ControlPlaneLost',
+  'NodeRenamed',
+];
+
+/** What a run needs of a plan, and of the reading behind it. */
+export function summarise(plan: Plan, { nodes }: Observation, { request, limits, scope }: PlanQuestion): PlanSummary {
+  const planned = new Set(plan.stages.flatMap((stage) => stage.nodes.map(({ name }) => name)));
+  const behind = new Set([...plan.leftBehind, ...limits.skipped]);
+  const ghosts = ghostsAmong(nodes);
+  const down = nodes.filter(isDown);
+  const absent = down
+    .filter((node) => !planned.has(node.name) && !behind.has(node.name) && !ghosts.includes(node))
+    .filter(({ labels }) => matchesSelector(request.nodes.selector, labels))
+    .map(({ name }) => name);
+  const pending = new Set([...planned, ...absent]);
+  const stepOf = (name: string) => (behind.has(name) ? 'skipped' : pending.has(name) ? 'pending' : 'done');
+
+  const [first] = plan.stages;
+  const claimed = nodes.filter((node): node is Claimed => node.claim !== undefined);
+  const replaced = first && plan.problems.length === 0 ? claimed.filter((node) => isReplacedIn(first, node)) : [];
+  const due = claimed.filter((node) => !replaced.includes(node) && needsAttention(node, plan, limits.skipped));
+  const armed = armedStage(due);
+  const next = armed ?? first;
+  return {
+    clusterId: plan.clusterId,
+    nodes: plan.nodes.map(({ name, role, talos, kubelet }) => ({ name, role, talos, kubelet, step: stepOf(name) })),
+    controlPlanes: plan.nodes.filter(({ role }) => role === 'controlplane').map(refOf),
+    outline: plan.stages.map((stage) => ({ kind: stage.kind, to: stage.to, total: countSteps(stage) })),
+    next: next && scope === 'path' ? packStage(next, nodes, armed && true) : undefined,
+    claims: due.map((node): ClaimedNode => ({ node: refOf(node), claim: node.claim, isArmed: awaitsReboot(node) })),
+    replaced: replaced.map(({ name }) => name),
+    down: down.map(({ name }) => name),
+    absent,
+    exceptions: exceptionsOf(plan),
+    lastJoined: nodes
+      .map(({ createdAt }) => createdAt)
+      .sort()
+      .at(-1),
+    problems: plan.problems,
+    warnings: plan.warnings,
+    plan: request.dryRun ? plan : undefined,
+  };
+}
+
+/** Each step says what it was planned from, so that its activities can tell when that no longer holds. */
+function packStage(stage: Stage, nodes: ObservedNode[], isArmed: true | undefined): PackedStage {
+  const byName = new Map(nodes.map((node) => [node.name, node]));
+  const expecting = (step: Step): Step => {
+    const node = byName.get(step.node.name);
+    if (!node?.machine) return step;
+    const { schematic = '', images } = node.machine;
+    if (step.part === 'talos') return { ...step, from: node.talos, build: schematic, pins: pinsOf(node), isArmed };
+    return { ...step, from: configuredVersion(node, step.part), build: images[step.part].image ?? '' };
+  };
+  const { steps, ...work } = workOf(stage);
+  return { kind: stage.kind, to: stage.to, ...work, steps: packSteps(steps.map(expecting)) };
+}
+
+/** Nodes that an earlier run installed and never sent down go before any other, in a stage of their own. */
+function armedStage(due: Claimed[]): Stage | undefined {
+  const armed = due.filter(awaitsReboot);
+  const to = armed[0]?.claim.version;
+  if (to === undefined) return undefined;
+  const steps = armed
+    .filter(({ claim }) => claim.version === to)
+    .map((node) => ({ ...refOf(node), version: to, image: node.claim.image, schematic: node.claim.schematic }));
+  return { kind: 'talos', to, nodes: roleFirst('controlplane', steps) };
+}
+
+/** Another image of the same minor, or an older one, is the way out of one that does not work. The next minor is not. */
+function isReplacedIn(stage: Stage, { name, claim, bootId }: Claimed): boolean {
+  if (!isCommitted(claim) || isArmed(claim, bootId)) return false;
+  const { part } = CLAIMED_FOR[claim.purpose];
+  const step = workOf(stage).steps.find((step) => step.node.name === name && step.part === part);
+  return step?.image !== undefined && step.image !== claim.image && minorOf(step.version) <= minorOf(claim.version);
+}
+
+/** A failure counts only while the plan would install the same image again. A skip or a hold leaves a node as it is. */
+function needsAttention(node: Claimed, { stages }: Plan, skipped: string[]): boolean {
+  const { name, claim } = node;
+  if (isCommitted(claim)) return !skipped.includes(name) && !(isHeld(node) && awaitsReboot(node));
+  if (!claim.failed) return true;
+  // A node that cannot be read has no image yet.
+  return stages.some((stage) =>
+    workOf(stage).steps.some(
+      (step) => step.node.name === name && (step.image ? step.image === claim.image : step.version === claim.version),
+    ),
+  );
+}
+
+function exceptionsOf({ leftBehind, warnings }: Plan): Finding[] {
+  if (leftBehind.length === 0) return [];
+  const causes = warnings.filter(
+    ({ reason, node }) => EXCEPTIONS.includes(reason) && (reason !== 'Pinned' || !node || leftBehind.includes(node)),
+  );
+  return causes.length > 0 ? causes : [{ reason: 'Skipped', message: `Left behind: ${someOf(leftBehind)}.` }];
+}

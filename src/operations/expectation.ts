@@ -1,0 +1,31 @@
+import type { Intent, Part } from '../api/stages.js';
+import { versionOfImage } from '../domain/installer/image-reference.js';
+import { MachineConfig } from '../domain/machine-config/documents.js';
+import { readImages } from '../domain/machine-config/images.js';
+import { allowsStep, type Standing } from '../domain/node/expectation.js';
+import { type ClusterNode, withClaim } from '../kubernetes/nodes.js';
+import type { Machine } from '../talos/machine.js';
+import type { Cluster } from './clusters.js';
+import { activeConfig } from './machine-config.js';
+
+/** What Talos says that a part is at. A component is at the version that the machine config gives it. */
+export async function readStanding(machine: Machine, part: Part): Promise<Standing> {
+  if (part === 'talos') {
+    const [version, schematic] = await Promise.all([machine.version(), machine.schematic()]);
+    return { version, schematic };
+  }
+  const { text } = await activeConfig(machine);
+  const { image } = readImages(new MachineConfig(text))[part];
+  return { version: versionOfImage(image ?? ''), image };
+}
+
+/** Reads a machine, and says whether it and its Node are still what a step was planned for. */
+export async function readsAsPlanned(cluster: Cluster, node: ClusterNode, intent: Intent): Promise<boolean> {
+  const machine = cluster.machine(node);
+  const [standing, role, bootId] = await Promise.all([
+    readStanding(machine, intent.part),
+    cluster.roles.ask(node),
+    machine.bootId(),
+  ]);
+  return allowsStep(intent, withClaim(node), { ...standing, role, bootId });
+}

@@ -16,7 +16,8 @@ export type Running = ReturnType<typeof start>;
 export type Finished = Awaited<Running['exited']>;
 
 // Built on import, so that the time is not taken from the first test.
-const main = await built('cli/main.js');
+// BELAY_MAIN names another build's cli/main.js, to show that a test fails on it.
+const main = process.env.BELAY_MAIN ?? (await built('cli/main.js'));
 const home = mkdtempSync(join(tmpdir(), 'belay-home-'));
 const running = new Set<Running>();
 
@@ -101,4 +102,9 @@ export async function startWorker(options: ProcessOptions & { args?: string[] } 
   const worker = await startBelay(['worker', '--listen=127.0.0.1:0', ...(options.args ?? [])], options);
   const [, monitoring = ''] = await worker.printed(/"monitoring":"([^"]+)".*"Worker ready"/);
   return { ...worker, monitoring };
+}
+
+/** The variables that set a worker's clock off by this much. */
+export function skewedClock(ms: number): Record<string, string> {
+  return { NODE_OPTIONS: `--import=${new URL('skewed-clock.js', import.meta.url)}`, SKEW_MS: `${ms}` };
 }

@@ -18,6 +18,7 @@ export interface EnvironmentOptions {
   env?: Record<string, string>;
   /** Whether the workers reach Kubernetes through the tap. */
   tapped?: boolean;
+  dynamicConfig?: Record<string, unknown>;
 }
 
 const never = (what: string, last: unknown, cause?: unknown) =>
@@ -25,7 +26,10 @@ const never = (what: string, last: unknown, cause?: unknown) =>
 
 /** What an operator has: a cluster, a Temporal server and `belay worker`, all of them real processes. */
 export async function startEnvironment(scenario: ScenarioInput = {}, options: EnvironmentOptions = {}) {
-  const [lab, temporal] = await Promise.all([startTestLab(scenario), startTemporal()]);
+  const [lab, temporal] = await Promise.all([
+    startTestLab(scenario),
+    startTemporal({ dynamicConfig: options.dynamicConfig }),
+  ]);
   const tap = await startKubernetesTap(lab);
   const env = {
     TEMPORAL_ADDRESS: temporal.address,

@@ -1,0 +1,81 @@
+import { WorkflowFailedError, WorkflowNotFoundError } from '@temporalio/client';
+import { eventually } from '../support/lab.js';
+import type { Deed, Ending } from './oracle.js';
+import type { World } from './world.js';
+
+const HOOK = [{ name: 'hook', image: 'registry.example/hook:1' }];
+export const HOOKS = { beforeRun: HOOK, afterRun: HOOK, beforeNode: HOOK, afterNode: HOOK };
+
+/** Drives a world's runs through Temporal alone, and notes what it did. */
+export class Operator {
+  readonly deeds: Deed[] = [];
+  /** The highest patches that anyone has asked for or installed. */
+  readonly #patches = { talos: 9, kubernetes: 3 };
+
+  constructor(private readonly world: World) {}
+
+  note(what: Deed['what'], more: Partial<Deed> = {}): void {
+    this.deeds.push({ at: Date.now(), what, ...more });
+  }
+
+  /** The newest version, or one that many patches from it. A higher one becomes the newest. */
+  version(product: 'talos' | 'kubernetes', patches = 0): string {
+    const patch = this.#patches[product] + patches;
+    this.#patches[product] = Math.max(this.#patches[product], patch);
+    return `${product === 'talos' ? 'v1.13' : 'v1.34'}.${patch}`;
+  }
+
+  get newest() {
+    return { talos: this.version('talos'), kubernetes: this.version('kubernetes') };
+  }
+
+  get handle() {
+    return this.world.client.workflow.getHandle(this.world.workflowId, undefined, { followRuns: false });
+  }
+
+  async start(versions: object): Promise<void> {
+    const { client, workflowId, timeout } = this.world;
+    const request = { ...versions, nodes: { timeout }, drain: { timeout } };
+    this.note('start', { request });
+    await client.workflow.start('cluster-upgrade', { workflowId, taskQueue: 'cluster-upgrade', args: [request] });
+  }
+
+  /** Returns false if the run has just ended. */
+  signal(name: string, input?: object): Promise<boolean> {
+    if (name === 'abort' || name === 'retry') this.note(name);
+    if (name === 'request') this.note(name, { request: input });
+    return unlessEnded(this.handle.signal(name, ...(input ? [input] : [])));
+  }
+
+  /** `resting`: the run does nothing until someone acts, or a timer fires. */
+  async state(): Promise<'working' | 'resting' | 'ended'> {
+    const { status, memo, raw } = await eventually('Temporal', () => this.handle.describe());
+    if (status.name === 'CONTINUED_AS_NEW') return 'working';
+    if (status.name !== 'RUNNING') return 'ended';
+    if (raw.pendingWorkflowTask?.attempt > 4) throw new Error('The workflow task keeps failing.');
+    const isIdle = !raw.pendingWorkflowTask && raw.pendingActivities.length === 0;
+    return isIdle && ['blocked', 'paused'].includes(memo?.state) ? 'resting' : 'working';
+  }
+
+  progress() {
+    return eventually('the progress', () => this.handle.query('progress'));
+  }
+
+  /** Of the latest run, unless it was terminated or cancelled, and so says nothing. */
+  async ending(): Promise<(Ending & { problems: object[] }) | undefined> {
+    const progress = await this.handle
+      .result()
+      .catch((error) => (error instanceof WorkflowFailedError ? error.cause.details?.[0] : Promise.reject(error)));
+    if (!progress?.outcome) return undefined;
+    const { outcome, target, warnings, problems, nodes } = progress;
+    const skipped = nodes.filter(({ step }) => step === 'skipped').map(({ name }) => name);
+    return { outcome, target, problems, words: [...skipped, ...warnings.map(({ message }) => message)] };
+  }
+}
+
+export function unlessEnded(call: Promise<unknown>): Promise<boolean> {
+  return call.then(
+    () => true,
+    (error) => (error instanceof WorkflowNotFoundError || error.code === 5 ? false : Promise.reject(error)),
+  );
+}

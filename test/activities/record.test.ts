@@ -1,3 +1,4 @@
+import { CancelledFailure } from '@temporalio/common';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { packChecks } from '../../src/api/checks.js';
 import { pinsOf } from '../../src/domain/node/expectation.js';
@@ -216,7 +217,7 @@ it('calls the legacy upgrade off when its node is given up while Talos still pul
   const sending = bench.act('installNode', input, {}, skipped);
   await bench.lab.waitForEvent({ node: input.name, event: 'pull-started' }, length);
   skipped.cancel();
-  await expect(sending).rejects.toThrow();
+  await expect(sending).rejects.toThrow(CancelledFailure);
   await bench.lab.talosctl(input.name, 'image', 'pull', '--namespace=cri', `${STOCK}:v1.13.7`);
   expect(
     bench.lab

@@ -26,6 +26,8 @@ import { requireLock } from '../cluster/lock.js';
 import { amendClaim } from './claims.js';
 import { lastGates, SEND_WINDOW_MS } from './last-gates.js';
 
+type Context = ActivityContext<{ call: LongCall<Reply>; checkedAt: number }>;
+
 /** The claim under which the install was taken or has failed, or why none was sent. */
 type Installation = Outcome<Claim | Setback>;
 
@@ -49,8 +51,6 @@ export function installActivities(clusters: Clusters) {
     }),
   };
 }
-
-type Context = ActivityContext<{ call: LongCall<Reply>; checkedAt: number }>;
 
 class Attempt {
   readonly #name: string;

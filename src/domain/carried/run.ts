@@ -89,6 +89,8 @@ const closedChange = openChange
     address: text,
     /** Otherwise it was skipped, superseded, or left by an abort or a failure. */
     verified: z.boolean(),
+    /** It was verified, did not last, and has given way to another image. */
+    didNotLast: z.boolean().optional(),
     /** Kept for one that gave way before it was verified, in case it is not replaced after all. */
     claim: claimSchema.optional(),
   });

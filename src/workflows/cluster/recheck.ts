@@ -98,7 +98,7 @@ async function recheck(run: Run, checks: NodeCheck[]): Promise<boolean> {
     run.record.forget(node);
     run.control.warn({ reason: 'NodeRemoved', message: `${node} was upgraded, and has since left the cluster.`, node });
   }
-  for (const undone of wentBack) reopen(run, undone);
+  for (const undone of wentBack) reopenAsFailed(run, undone);
   if (wentBack.length > 0) {
     run.plan.outdate();
     throw new Parked();
@@ -108,7 +108,7 @@ async function recheck(run: Run, checks: NodeCheck[]): Promise<boolean> {
 }
 
 /** A change that was undone is a failed one: it is made again only on `retry`. One answer does for a whole node. */
-function reopen({ record }: Run, { node, part, failure, claim }: Recheck['wentBack'][number]): void {
+function reopenAsFailed({ record }: Run, { node, part, failure, claim }: Recheck['wentBack'][number]): void {
   const change = record.closedOn(node.name).find((closed) => closed.part === part);
   if (!change) return;
   record.retract(change);

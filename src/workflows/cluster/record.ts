@@ -153,7 +153,7 @@ export class RunRecord {
 
   /** Another image is to take the place of a verified change. The run still answers for the node's life. */
   supersede(change: ClosedChange): void {
-    this.#closed.set(keyOf(change.node, change.part), { ...change, verified: false });
+    this.#closed.set(keyOf(change.node, change.part), { ...change, verified: false, didNotLast: true });
     this.#revision += 1;
   }
 

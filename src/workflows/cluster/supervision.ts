@@ -47,7 +47,7 @@ export function supervise(
     for (const task of BACKGROUND) void task(run);
 
     const { control, requests } = run;
-    let doubtedAt: number | undefined;
+    let hasDoubted = false;
     for (;;) {
       const reached = await attempt(run, runbook);
       if (reached === 'again') {
@@ -57,12 +57,10 @@ export function supervise(
       }
 
       const { generation, target } = requests;
-      // A round that changed nothing had no hooks to run, so its reading is as fresh as any can be.
-      const outcome = await finish(run, reached, { mayDoubt: doubtedAt !== run.record.revision });
-      if (!outcome) {
-        doubtedAt = run.record.revision;
-        continue;
-      }
+      // A second round that began no stage has no hooks to run, so its reading is as fresh as any can be.
+      const outcome = await finish(run, reached, { mayDoubt: !hasDoubted || run.hooks.around() !== undefined });
+      hasDoubted = outcome === undefined;
+      if (!outcome) continue;
       await announceEnd(run, outcome, target);
       // A request that came while the run was closing is still served.
       await condition(() => control.aborting || !requests.hasPending);

@@ -52,8 +52,8 @@ function successorOf(node: string, part: Part, { next }: PlanSummary): Step | un
 
 /** Whether a change gave way unverified to an image that is no longer coming, so that its node stays on it. */
 function isUnreplaced({ plan, record, requests }: Run, change: ClosedChange, summary: PlanSummary): boolean {
-  const { node, part, version, stage, verified, claim } = change;
-  if (verified || record.isSkipped(node) || record.openOn(node)) return false;
+  const { node, part, version, stage, verified, didNotLast, claim } = change;
+  if (verified || didNotLast || record.isSkipped(node) || record.openOn(node)) return false;
   const running = isOptional(part) ? plan.node(node)?.[part] : requests.target.kubernetes;
   const isComing = summary.outline.some(({ kind, to }) => kind === stage.kind && to !== stage.to);
   return (

@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { startEnvironment, type TestEnvironment } from '../../support/environment.js';
+import { eventually } from '../../support/lab.js';
 
 const UNLABELLED = { role: 'controlplane', count: 3, configDocuments: [{ kind: 'KubeNodeConfig' }] } as const;
 
@@ -55,8 +56,13 @@ describe('three control planes without the label', { timeout: 300_000 }, () => {
 
   it('keep the last API server that serves, and forgive a scheduler that crashed before', async () => {
     const mendScheduler = testEnv.lab.crashLoop('cp-1', 'kube-scheduler');
-    const mendApiServers = ['cp-2', 'cp-3'].map((node) => testEnv.lab.crashLoop(node, 'kube-apiserver'));
-    await expect.poll(() => new Set(eventsOf('component-crashed').map(({ node }) => node)).size).toBe(3);
+    let mendApiServers = [];
+    // Any earlier, and the plan would be refused.
+    const crashApiServers = async () => {
+      mendApiServers = ['cp-2', 'cp-3'].map((node) => testEnv.lab.crashLoop(node, 'kube-apiserver'));
+      await eventually('the crashes', () => new Set(eventsOf('component-crashed').map(({ node }) => node)).size === 3);
+    };
+    testEnv.lab.intercept({ method: 'ImageService/Pull', times: 1, before: crashApiServers });
     await testEnv.start({ talos: 'v1.14.3', nodes: { selector: 'kubernetes.io/hostname=cp-1' } });
 
     await testEnv.waitingOn('LastApiServer');

@@ -1,8 +1,8 @@
 import { it } from 'vitest';
-import { inMemory } from '../chaos/memory.js';
-import { runTrial } from '../chaos/trial.js';
-import { DYNAMIC_CONFIG } from '../chaos/world.js';
-import { sharedEnvironment } from './shared-environment.js';
+import { inMemory } from '../../chaos/memory.js';
+import { runTrial } from '../../chaos/trial.js';
+import { DYNAMIC_CONFIG } from '../../chaos/world.js';
+import { sharedEnvironment } from '../shared-environment.js';
 
 const testEnv = sharedEnvironment(DYNAMIC_CONFIG);
 

@@ -52,7 +52,7 @@ export function defineActivity<T, Input = void, Memory = never>(
 /** Heartbeats while `work` runs, which is how Temporal notices a dead worker and how cancellation arrives. */
 export async function heartbeating<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> {
   const context = Context.current();
-  const timer = setInterval(() => context.heartbeat(), HEARTBEAT_MS);
+  const timer = setInterval(() => context.heartbeat(noteOf(context)), HEARTBEAT_MS);
   try {
     return await work(context.cancellationSignal);
   } catch (error) {
@@ -71,10 +71,23 @@ export async function requireCurrentAttempt(): Promise<void> {
   const context = Context.current();
   if (!context.info.heartbeatTimeoutMs) return;
   try {
-    await context.client.activity.heartbeat(context.info.taskToken);
+    await context.client.activity.heartbeat(context.info.taskToken, noteOf(context));
   } catch (error) {
     throw error instanceof ActivityCancelledError ? new CancelledFailure('CANCELLED') : error;
   }
+}
+
+const notes = new WeakMap<Context, unknown>();
+
+/** Leaves a value for this activity's later looks. It rides on heartbeats, so a later attempt finds it too. */
+export function leaveNote(note: unknown): void {
+  const context = Context.current();
+  notes.set(context, note);
+  context.heartbeat(note);
+}
+
+export function noteOf(context = Context.current()): unknown {
+  return notes.get(context) ?? context.info.heartbeatDetails;
 }
 
 /** A look reads afresh whatever it writes, so one that lost a race is made again at once, and nobody is told. */

@@ -46,6 +46,8 @@ interface ActiveConfig {
 export interface ConfigEdit {
   /** The images that the config has now. */
   before: ReturnType<typeof readImages>;
+  /** Talos counts the configs that a boot has had. */
+  revision: number;
   write(): Promise<void>;
 }
 
@@ -84,7 +86,7 @@ export async function editImages(machine: Machine, node: NodeRef, images: Images
       commands: [showConfigCommand(node.address)],
     });
   };
-  return { before: readImages(new MachineConfig(active.text)), write };
+  return { before: readImages(new MachineConfig(active.text)), revision: active.version, write };
 }
 
 /** Whether the node provably has a staged or a try-mode config. `known` saves reading the active one again. */

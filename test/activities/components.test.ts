@@ -186,6 +186,18 @@ describe('a kubelet', () => {
     expect(applies()).toBe(sent + 1);
   });
 
+  it('is not set again when the reply is lost, and someone has put the old one back since', async () => {
+    const patch = JSON.stringify({ machine: { kubelet: { image: step('w-2', 'kubelet', 'v1.33.4').image } } });
+    const after = () =>
+      bench.lab.talosctl('w-2', 'patch', 'machineconfig', '--mode=no-reboot', `--patch=${patch}`).then(() => 'drop');
+    bench.lab.intercept({ method: 'ApplyConfiguration', times: 1, after });
+    expect(await update(step('w-2', 'kubelet'))).toMatchObject({ findings: [{ reason: 'ConfigReverted' }] });
+    await eventually(
+      'the old kubelet',
+      async () => (await bench.lab.get('node/w-2')).status.nodeInfo.kubeletVersion === 'v1.33.4',
+    );
+  });
+
   it('that does not start is not done, although its config already has the image', async () => {
     const input = step('w-2', 'kubelet', BROKEN);
     await bench.act('applyComponent', input);

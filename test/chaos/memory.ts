@@ -123,7 +123,7 @@ async function memoryWorld(testEnv: FakeEnvironment, layout: Layout): Promise<Wo
       for (const part of partsOf(node)) {
         node.images[part] = `${part === 'kubelet' ? 'ghcr.io/siderolabs' : 'registry.k8s.io'}/${part}:${version}`;
       }
-      node.kubelet = version;
+      Object.assign(node, { kubelet: version, configs: node.configs + 1 });
       return true;
     },
     failApiServer(name) {

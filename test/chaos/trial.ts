@@ -18,7 +18,8 @@ export interface Result {
 const ASK_TEMPORAL_MS = 300;
 /** A run that takes no step for this long is waiting, which is as good a moment for a fault as any. */
 const WAITING_MS = 4_000;
-const STUCK_MS = 240_000;
+/** Longer than a clean-up takes to give up on a cluster that is down. */
+const STUCK_MS = 480_000;
 const MOST_ANSWERS = 30;
 const MOST_THROWS = 4;
 

@@ -21,6 +21,8 @@ export interface FakeNode {
   annotations: Record<string, string>;
   createdAt: string;
   boots: number;
+  /** How often its machine config has been changed. */
+  configs: number;
   claim?: Claim;
   /** What an installer has written on this boot, and the next one runs. */
   installed?: string;
@@ -94,6 +96,7 @@ export class FakeCluster {
       annotations: {},
       createdAt: new Date().toISOString(),
       boots: 0,
+      configs: 0,
       ...traits,
     });
   }

@@ -1,4 +1,5 @@
 // What the activities of the node sequence do to a cluster in memory.
+import { leaveNote, noteOf } from '../../src/activities/activity.js';
 import { Trouble } from '../../src/api/finding.js';
 import { blocked, done, type PollOptions, waiting } from '../../src/api/outcome.js';
 import type { Part } from '../../src/api/stages.js';
@@ -15,7 +16,14 @@ import {
   servesFor,
   UNSENT,
 } from '../../src/domain/node/claim-rules.js';
-import { allowsStep, driftOf, isAsPlanned, isStillWanted, lowersUnasked } from '../../src/domain/node/expectation.js';
+import {
+  allowsStep,
+  driftOf,
+  isAsPlanned,
+  isStillWanted,
+  lowersUnasked,
+  wasSetAndUndone,
+} from '../../src/domain/node/expectation.js';
 import { LAST_UPGRADE_ANNOTATION, lastUpgradeOf } from '../../src/domain/node/last-upgrade.js';
 import type { FakeCluster, FakeNode } from './fake-cluster.js';
 
@@ -152,6 +160,7 @@ export function configure(scene: Scene, intent) {
     return done('set');
   }
 
+  if (wasSetAndUndone(noteOf(), node.configs)) return done('set');
   const isExpected =
     isStillWanted(intent, node) &&
     isAsPlanned(intent, { ...standingOf(cluster, node, part), role: node.role }) &&
@@ -161,6 +170,7 @@ export function configure(scene: Scene, intent) {
   markSent(setback ? UNSENT : { sent });
   if (setback) return done(setback);
   requireLock(scene);
+  leaveNote(node.configs++);
   node.images[part] = image;
   if (part === 'kubelet') node.kubelet = cluster.versionOf(node, part);
   cluster.record(`${part} ${name}`);

@@ -97,6 +97,17 @@ describe.concurrent('a plan that has gone stale', () => {
     expect([note.to.installer, cluster.did('install')]).toEqual(['mirror.example/installer:v1.13.9', ['install w-1']]);
   });
 
+  it('does not set an image again that was put back while its activity was being retried', async () => {
+    const cluster = testEnv.cluster();
+    cluster.onEffect = (effect) => {
+      if (effect !== 'kubelet w-1' || cluster.did('kubelet').length > 2) return;
+      Object.assign(cluster.node('w-1'), { images: {}, kubelet: 'v1.33.4', configs: 2 });
+      throw new Error('The reply was lost.');
+    };
+    await (await testEnv.start(cluster, KUBERNETES)).waitsOn('ConfigReverted');
+    expect(cluster.did('kubelet')).toEqual(['kubelet cp-1', 'kubelet w-1']);
+  });
+
   it('is made again only so often for a node that is never as planned', async () => {
     const cluster = workersBehind(testEnv, 2);
     let pins = 0;

@@ -9,7 +9,7 @@ import { versionOfImage } from '../../domain/installer/image-reference.js';
 import { MachineConfig } from '../../domain/machine-config/documents.js';
 import { readImages } from '../../domain/machine-config/images.js';
 import { UNSENT } from '../../domain/node/claim-rules.js';
-import { driftOf, isAsPlanned, isStillWanted, lowersUnasked } from '../../domain/node/expectation.js';
+import { driftOf, isAsPlanned, isStillWanted, lowersUnasked, wasSetAndUndone } from '../../domain/node/expectation.js';
 import { parseVersion } from '../../domain/versions/version.js';
 import { claimOf, getNode } from '../../kubernetes/nodes.js';
 import type { Cluster, Clusters } from '../../operations/clusters.js';
@@ -19,7 +19,7 @@ import { activeConfig, type ConfigEdit, editImages, patchCommand } from '../../o
 import { noticingRemoval, requireNode } from '../../operations/node.js';
 import { unmetByStaticPod } from '../../operations/static-pods.js';
 import { KubeletSpec, Service } from '../../talos/resources.js';
-import { type ActivityContext, defineActivity } from '../activity.js';
+import { type ActivityContext, defineActivity, leaveNote, noteOf } from '../activity.js';
 import { requireLock } from '../cluster/lock.js';
 import { amendClaim } from './claims.js';
 
@@ -72,9 +72,12 @@ async function apply(context: Context, intent: Intent & { part: Component }): Pr
   const { node, part, image, scheduler } = intent;
   // Only a write needs Kubernetes, which is down while the only API server restarts.
   const edit = await editImages(context.cluster.machine(node), node, { 'kube-scheduler': scheduler, [part]: image });
+  // Verifying it then blocks, until a person says to set it again.
+  if (edit && wasSetAndUndone(noteOf(), edit.revision)) return 'set';
   const setback = edit && (await setbackTo(context, intent, edit));
   if (part === 'kubelet') await markSent(context, node, setback === undefined);
   if (!edit || setback) return setback ?? 'set';
+  leaveNote(edit.revision);
   await requireLock(context);
   await edit.write();
   return 'set';

@@ -71,3 +71,8 @@ export function driftOf(
   const way = compareVersions(version, from ?? version) || 1;
   return compareVersions(now.version, version) === way ? 'past' : 'back';
 }
+
+/** A config that lacks our image may have had it: then our write and someone else's have both come since we `sentAt`. */
+export function wasSetAndUndone(sentAt: unknown, revision: number): boolean {
+  return typeof sentAt === 'number' && revision >= sentAt + 2;
+}

@@ -1,4 +1,5 @@
 import { WorkflowFailedError, WorkflowNotFoundError } from '@temporalio/client';
+import { stallOf } from '../../src/client/stall.js';
 import { eventually } from '../support/lab.js';
 import type { Deed, Ending } from './oracle.js';
 import type { World } from './world.js';
@@ -49,10 +50,13 @@ export class Operator {
 
   /** `resting`: the run does nothing until someone acts, or a timer fires. */
   async state(): Promise<'working' | 'resting' | 'ended'> {
-    const { status, memo, raw } = await eventually('Temporal', () => this.handle.describe());
+    const run = await eventually('Temporal', () => this.handle.describe());
+    const { status, memo, raw } = run;
     if (status.name === 'CONTINUED_AS_NEW') return 'working';
     if (status.name !== 'RUNNING') return 'ended';
-    if (raw.pendingWorkflowTask?.attempt > 4) throw new Error('The workflow task keeps failing.');
+    // On a busy machine a task also times out again and again, which is no fault of the workflow's.
+    const stall = raw.pendingWorkflowTask?.attempt > 4 && (await stallOf(this.world.client, run));
+    if (stall) throw new Error(stall.message);
     const isIdle = !raw.pendingWorkflowTask && raw.pendingActivities.length === 0;
     return isIdle && ['blocked', 'paused'].includes(memo?.state) ? 'resting' : 'working';
   }

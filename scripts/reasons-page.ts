@@ -1,7 +1,7 @@
 // Prints the page of reasons. `npm run reasons` saves it.
 import { REASONS } from '../src/api/reasons.js';
 
-const INTRODUCTION = `<!-- Generated from src/api/reasons.ts. Edit that, and run \`npm run reasons\`. -->
+const INTRODUCTION = `<!-- Generated from src/api/reasons. Edit that, and run \`npm run reasons\`. -->
 
 # Reasons
 

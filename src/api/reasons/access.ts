@@ -1,0 +1,34 @@
+import { BY_ITSELF, ON_RETRY, subject } from './entry.js';
+
+const access = subject('Reaching the cluster');
+
+export const ACCESS = {
+  Unreachable: access(
+    'A node, the Kubernetes API or Temporal does not answer. A worker that is down is planned from its Node, and gets its installer once it answers. `skip` a dead node to go on without it',
+    BY_ITSELF,
+  ),
+  TalosconfigUnreadable: access('The talosconfig is missing, malformed or encrypted', ON_RETRY),
+  UnknownCluster: access('The talosconfig has no context for the cluster', ON_RETRY),
+  OmniContext: access('The context signs its requests for Omni, which does its own upgrades', ON_RETRY),
+  NoEndpoints: access('The context has no endpoints', ON_RETRY),
+  CredentialsExpired: access(
+    "The context's certificate has expired. Replace the talosconfig: it is read again",
+    BY_ITSELF,
+  ),
+  InsufficientRole: access("The context's certificate lacks the role `os:admin`", ON_RETRY),
+  BadKubeconfig: access('The kubeconfig cannot be read', ON_RETRY),
+  Forbidden: access("Talos or Kubernetes does not allow a call with Belay's credentials", ON_RETRY),
+  WrongCluster: access('The context now leads to another cluster than the one that the run began on', ON_RETRY),
+  TalosRefused: access('Talos will not take a call', ON_RETRY),
+  TalosError: access('A call to Talos failed in a way that may pass', BY_ITSELF),
+  UnexpectedResource: access('Talos returned a resource in a form that Belay does not know', ON_RETRY),
+  KubernetesError: access(
+    'The API server answered with an error',
+    'By itself if the error may pass, as a timeout or a 503 may. Otherwise on `retry`',
+  ),
+  Conflict: access('Something else keeps changing an object while Belay writes it', BY_ITSELF),
+  FactUnreadable: access(
+    "A node answers, but a fact that the upgrade depends on, such as etcd's version, cannot be read",
+    BY_ITSELF,
+  ),
+};

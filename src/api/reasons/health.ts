@@ -1,0 +1,38 @@
+import { BY_ITSELF, subject } from './entry.js';
+
+const health = subject('The state of the cluster');
+
+export const HEALTH = {
+  ControlPlaneUnreachable: health(
+    'A control plane is down, which refuses a plan. It is only a warning while a control plane holds a claim, so that a new run can adopt it',
+  ),
+  EtcdUnhealthy: health(
+    'An etcd member is down or has not rejoined, so no control plane may go down. A plan treats it like `ControlPlaneUnreachable`',
+    BY_ITSELF,
+  ),
+  ControlPlaneSettling: health(
+    'Another control plane was unwell a moment ago, so it is [no cover](reliability.md#one-node) for this one',
+    BY_ITSELF,
+  ),
+  LastApiServer: health(
+    'No other API server is seen to serve, so there is [no cover](reliability.md#one-node) for this control plane. That also refuses a plan',
+    BY_ITSELF,
+  ),
+  NodeNotReady: health('A Node is not Ready when the plan is made'),
+  TalosNotReady: health('Talos does not call a node ready. It can be upgraded all the same'),
+  WorkerDown: health(
+    'A worker is not Ready, and counts against `maxUnavailable`. `skip` it to go on without it',
+    BY_ITSELF,
+  ),
+  WorkerCordoned: health('A worker that someone else cordoned counts against `maxUnavailable`', BY_ITSELF),
+  NodeRenamed: health(
+    "The machine at a Node's address has another name, or came back under one",
+    'By itself, once the old Node is deleted',
+  ),
+  NodeDown: health(
+    'A node does not answer, or is not Ready. If the run has changed it, nothing else starts. If not, the run ends `partial`',
+    'By itself, or on `skip`',
+  ),
+  NodeRemoved: health('A Node was deleted. The run goes on without it'),
+  NotChecked: health('A preflight check could not be made'),
+};

@@ -1,0 +1,17 @@
+import { ONCE_MENDED, subject } from './entry.js';
+
+const request = subject('The request');
+
+export const REQUEST = {
+  InvalidRequest: request('The [request](request.md) is malformed, or is a dry run that was sent to a real one'),
+  NoRequest: request('The workflow was started with no input, and no `request` signal came within 10 seconds'),
+  WrongWorkflowId: request('The workflow ID is not that of the cluster or fleet that the input names'),
+  DocumentIgnored: request('A document in a request file does not describe an upgrade'),
+  TupprFieldIgnored: request('A field of a [tuppr resource](tuppr.md) has no effect in Belay'),
+  TupprFieldDiffers: request('Belay treats a field of a [tuppr resource](tuppr.md) otherwise than tuppr does'),
+  KSailFieldIgnored: request('A field of a KSail cluster file has no effect in Belay'),
+  KSailVersionUnpinned: request(
+    'A KSail cluster file pins no version of Talos, or none of Kubernetes, so that one is not upgraded',
+  ),
+  InvalidAnnotation: request('An annotation on a Node has a value that Belay cannot use', ONCE_MENDED),
+};

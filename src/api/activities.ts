@@ -64,7 +64,8 @@ export interface Activities {
   watchHealth: Activity<{ checks: HealthCheck[]; forMs: number; controlPlanes: string[] }, Watched>;
   /** Runs a hook once, however often it is called. A failed one runs again only for an operator's `retry`. */
   runHook: Activity<HookRun>;
-  snapshotEtcd: Activity<{ node: NodeRef }>;
+  /** Saves the snapshot that follows the run's `earlier` ones, once however often it is called. */
+  snapshotEtcd: Activity<{ node: NodeRef; earlier: number }>;
 
   // An upgrade never depends on these, so their failures come back as warnings.
   holdSilences: (call: PollOptions, lease: SilenceLease) => Promise<Finding[]>;

@@ -66,7 +66,7 @@ export class BelayClient implements AsyncDisposable {
       signal: 'request',
       signalArgs: [request, receipt],
       // The Web UI reads a summary as Markdown. The target is left out, since a second request can change it.
-      staticSummary: `Upgrade ${cluster.replace(/[!-,/:-@[-`{-~]/g, '\\$&')}`,
+      staticSummary: markdownText(`Upgrade ${cluster}`),
     });
     return { upgrade: new UpgradeHandle(this.temporal, cluster, signaledRunId), requestId: receipt.id };
   }

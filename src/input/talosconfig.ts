@@ -1,4 +1,4 @@
-import { createPrivateKey, X509Certificate } from 'node:crypto';
+import { createHash, createPrivateKey, X509Certificate } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { isAbsolute, join } from 'node:path';
@@ -21,6 +21,8 @@ export interface Talosconfig {
 export interface TalosContext {
   name: string;
   endpoints: string[];
+  /** See `loadIdentity`. */
+  identity: string | undefined;
   /** PEM, as are `crt` and `key`. Without it, the system's roots are trusted. */
   ca?: Buffer;
   crt: Buffer;
@@ -92,7 +94,27 @@ export async function loadContext(path: string | undefined, name: string): Promi
     const held = roles.length > 0 ? `only ${roles.join(' and ')}` : 'no role';
     throw trouble('InsufficientRole', `${subject} has ${held}, and upgrades need os:admin.`, renew);
   }
-  return { name, endpoints, ...credentials, roles, expiresAt };
+  return { name, endpoints, identity: identityOf(context), ...credentials, roles, expiresAt };
+}
+
+/**
+ * Which cluster a context means: a digest of its certificate authority, which any talosconfig of that cluster has,
+ * whatever its role or its age. Nothing, if there is no such context or it names no authority.
+ */
+export async function loadIdentity(path: string | undefined, name: string): Promise<string | undefined> {
+  const context = new Map(Object.entries((await read(locate(path))).contexts)).get(name);
+  return context && identityOf(context);
+}
+
+function identityOf({ ca }: z.output<typeof contextSchema>): string | undefined {
+  try {
+    const { publicKey } = new X509Certificate(Buffer.from(ca ?? '', 'base64'));
+    return createHash('sha256')
+      .update(publicKey.export({ type: 'spki', format: 'der' }))
+      .digest('hex');
+  } catch {
+    return undefined;
+  }
 }
 
 /** As talosctl looks, except that a `TALOSCONFIG` that names no file is an error: the next is another cluster's. */

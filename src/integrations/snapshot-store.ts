@@ -18,8 +18,8 @@ export class SnapshotStore {
     this.directory = join(root, fileName(cluster));
   }
 
-  async has(run: string): Promise<boolean> {
-    return (await this.#list(SNAPSHOT)).some((name) => name.endsWith(suffixOf(run)));
+  async countOf(run: string): Promise<number> {
+    return (await this.#list(SNAPSHOT)).filter((name) => name.endsWith(suffixOf(run))).length;
   }
 
   /** A file has a snapshot's name only once it is whole, checked and on the disk. */
@@ -38,15 +38,12 @@ export class SnapshotStore {
     }
   }
 
-  /** Keeps the snapshot of `run`, and the newest of the others up to `keep` in all. Other files are left alone. */
+  /** Keeps every snapshot of `run`, and the newest of the others up to `keep` in all. Other files are left alone. */
   async prune(keep: number, run: string): Promise<void> {
-    const others = (await this.#list(SNAPSHOT)).filter((name) => !name.endsWith(suffixOf(run)));
-    await this.#remove(
-      others
-        .sort()
-        .reverse()
-        .slice(Math.max(keep - 1, 0)),
-    );
+    const all = await this.#list(SNAPSHOT);
+    const others = all.filter((name) => !name.endsWith(suffixOf(run)));
+    const room = Math.max(keep - (all.length - others.length), 0);
+    await this.#remove(others.sort().reverse().slice(room));
   }
 
   async #list(pattern: RegExp): Promise<string[]> {

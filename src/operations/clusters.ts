@@ -4,6 +4,7 @@ import { Trouble } from '../api/finding.js';
 import type { NodeRef } from '../api/plan.js';
 import { describeNodeCommand, kubectl, LIST_CONTEXTS } from '../domain/commands.js';
 import { Settling } from '../domain/node/settling.js';
+import type { Trust } from '../domain/trust/trust.js';
 import { loadContext, loadTalosconfig, type TalosContext } from '../input/talosconfig.js';
 import { Kubernetes } from '../kubernetes/client.js';
 import { NodeWatch } from '../kubernetes/node-watch.js';
@@ -13,7 +14,7 @@ import { LongCalls } from '../talos/long-calls.js';
 import { Machine } from '../talos/machine.js';
 import { ClusterInfo, MachineStatus, Member, Service } from '../talos/resources.js';
 import { Roles } from './roles.js';
-import type { ActivitySettings } from './settings.js';
+import { type ClusterSettings, trustFor } from './settings.js';
 
 /** A talosconfig is read again once it is this old, since certificates are replaced during runs. */
 const REREAD_MS = 1_000;
@@ -23,6 +24,7 @@ export class Cluster {
   readonly kubernetes: Kubernetes;
   readonly nodes: NodeWatch;
   readonly roles: Roles;
+  readonly trust: Trust;
   /** The value is the name under which an installer is stored. */
   readonly pulls = new LongCalls<string | undefined>();
   readonly settling = new Settling();
@@ -31,16 +33,19 @@ export class Cluster {
     readonly name: string,
     /** Talos' ID of the cluster. */
     readonly id: string,
+    /** Tells the cluster from any other by its talosconfig alone. */
+    readonly identity: string | undefined,
     private readonly talos: TalosConnection,
-    settings: ActivitySettings,
+    settings: ClusterSettings,
   ) {
     const loadConfig = () => loadKubeconfig(name, new Machine(talos, {}), settings.kubeconfig);
     this.kubernetes = new Kubernetes(new Transport({ loadConfig, server: settings.kubernetesServer }));
+    this.trust = trustFor(name, settings);
     this.nodes = new NodeWatch(this.kubernetes);
     this.roles = new Roles(new Machine(talos, {}), (node) => this.machine(node));
   }
 
-  static async connect(name: string, context: TalosContext, settings: ActivitySettings): Promise<Cluster> {
+  static async connect(name: string, context: TalosContext, settings: ClusterSettings): Promise<Cluster> {
     const talos = new TalosConnection(context);
     const endpoint = new Machine(talos, { description: `the Talos API of ${name} at ${context.endpoints.join(', ')}` });
     try {
@@ -49,7 +54,7 @@ export class Cluster {
       if (!info && !(await hasBooted(endpoint))) {
         throw new Trouble('transient', { reason: 'Unreachable', message: `${name} has not finished booting.` });
       }
-      const cluster = new Cluster(name, info?.clusterId ?? '', talos, settings);
+      const cluster = new Cluster(name, info?.clusterId ?? '', context.identity, talos, settings);
       const controlPlanes = members.filter(({ spec }) => !spec.isWorker);
       cluster.addControlPlanes(controlPlanes.flatMap(({ spec }) => spec.addresses[0] ?? []));
       return cluster;
@@ -90,7 +95,7 @@ export class Cluster {
 export class Clusters {
   readonly #open = new Map<string, { context: TalosContext; readAt: number; cluster: Promise<Cluster> }>();
 
-  constructor(private readonly settings: ActivitySettings) {}
+  constructor(private readonly settings: ClusterSettings) {}
 
   /** With `id`, refuses a context that has come to point at another cluster. */
   async open(name: string, id?: string): Promise<Cluster> {

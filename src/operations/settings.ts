@@ -1,3 +1,6 @@
+import type { Request } from '../domain/request/request.js';
+import { Trust } from '../domain/trust/trust.js';
+
 /** What a worker knows and a request never holds: credentials, paths and addresses. */
 export interface ActivitySettings {
   /** By default, the talosconfig is found as talosctl finds it. */
@@ -8,6 +11,11 @@ export interface ActivitySettings {
   kubeconfig?: string;
   /** Replaces the kubeconfig's server. */
   kubernetesServer?: string;
+  /**
+   * Whoever can reach Temporal is an administrator of the clusters, and may choose images, run hooks and use `allow`.
+   * Default: false.
+   */
+  trustRequests?: boolean;
   /** The Node that this worker runs on, which is upgraded last in its group. */
   hostNode?: string;
   /** Where hook Jobs run. `default` by default. */
@@ -19,4 +27,15 @@ export interface ActivitySettings {
   snapshots?: { directory: string; keep: number };
   /** The address of Temporal's Web UI, for links. */
   webUi?: string;
+}
+
+export interface ClusterSettings extends ActivitySettings {
+  /** For a command that is its own worker: its request for each cluster. */
+  ownRequests?: ReadonlyMap<string, Request>;
+}
+
+export function trustFor(cluster: string, { trustRequests, ownRequests }: ClusterSettings): Trust {
+  if (trustRequests) return Trust.EVERYONE;
+  const own = ownRequests?.get(cluster);
+  return own ? Trust.only(own) : Trust.NOBODY;
 }

@@ -206,7 +206,7 @@ describe('a hook', () => {
 describe('an etcd snapshot', () => {
   function snapshot(snapshots, run = 'run-1', name = 'cp-1') {
     const node = { name, role: 'controlplane', address: lab.node(name).address };
-    return act('snapshotEtcd', { node }, { settings: { snapshots }, run });
+    return act('snapshotEtcd', { node, earlier: 0 }, { settings: { snapshots }, run });
   }
 
   it('is private, and is accepted by etcdctl snapshot restore', async () => {

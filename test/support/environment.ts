@@ -18,6 +18,8 @@ export interface EnvironmentOptions {
   env?: Record<string, string>;
   /** Whether the workers reach Kubernetes through the tap. */
   tapped?: boolean;
+  /** Whether the workers have `--trust-requests`. Default: true. */
+  trusting?: boolean;
   dynamicConfig?: Record<string, unknown>;
 }
 
@@ -34,6 +36,7 @@ export async function startEnvironment(scenario: ScenarioInput = {}, options: En
   const env = {
     TEMPORAL_ADDRESS: temporal.address,
     TALOSCONFIG: lab.talosconfig,
+    BELAY_TRUST_REQUESTS: String(options.trusting ?? true),
     ...(options.tapped && { BELAY_KUBERNETES_SERVER: tap.server }),
     ...options.env,
   };

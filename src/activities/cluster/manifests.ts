@@ -71,7 +71,8 @@ async function isStillAt(cluster: Cluster, { nodes, version }: ManifestSync): Pr
 async function loweringOf(cluster: Cluster, objects: KubeObject[], input: ManifestSync): Promise<Finding | undefined> {
   if (!objects.some((object) => object.kind === 'DaemonSet' && imageOf(object, 'kube-proxy'))) return undefined;
   const running = versionOfImage((await readProxyImage(cluster.kubernetes)) ?? '');
-  if (!lowersUnasked(input, running)) return undefined;
+  const mayLower = input.mayLower && cluster.trust.allows('downgrade');
+  if (!lowersUnasked({ ...input, mayLower }, running)) return undefined;
   return {
     reason: 'Downgrade',
     message: `The sync would take kube-proxy from ${running} down to ${input.version}. Add allow: [downgrade] to the request, or skip the sync.`,

@@ -36,10 +36,15 @@ export async function lastGates(
   const controlPlanes = isWorker ? [] : await findControlPlanes(cluster);
   const gates = { members: controlPlanes.length, sendBy: Date.now() + SEND_WINDOW_MS };
 
-  const [boot, causes] = await Promise.all([
+  const mayLoseQuorum = allowQuorumLoss && cluster.trust.allows('quorum-loss');
+  const [boot, uncovered] = await Promise.all([
     readStage(machine),
-    isWorker ? [] : checkCover(cluster, self, controlPlanes, allowQuorumLoss),
+    isWorker ? [] : checkCover(cluster, self, controlPlanes, mayLoseQuorum),
   ]);
+  const lacksTrust = allowQuorumLoss && !mayLoseQuorum && controlPlanes.length === 2;
+  const causes = lacksTrust
+    ? [cluster.trust.refusal('allow: [quorum-loss]', 'add a third control plane', self.name)]
+    : uncovered;
   if (boot.id === claim.bootId && isIdle(boot)) return { ...gates, causes };
   const state = boot.id === claim.bootId ? `is ${boot.stage}` : 'has rebooted';
   return { ...gates, causes: [{ reason: 'NodeBusy', message: `${self.name} ${state}.`, node: self.name }] };

@@ -1,5 +1,5 @@
 import { log } from '@temporalio/activity';
-import type { Activity } from '../../api/activities.js';
+import type { Activities } from '../../api/activities.js';
 import { messageOf, Trouble } from '../../api/finding.js';
 import { done, type Outcome, waiting } from '../../api/outcome.js';
 import type { NodeRef } from '../../api/plan.js';
@@ -11,21 +11,18 @@ import { streamSnapshot } from '../../talos/etcd.js';
 import { collectResult, LongCalls } from '../../talos/long-calls.js';
 import { defineActivity } from '../activity.js';
 
-type SnapshotActivity = Activity<{ node: NodeRef }, null>;
-
 export function snapshotActivities(
   clusters: Clusters,
   { snapshots }: ActivitySettings,
-): { snapshotEtcd: SnapshotActivity } {
+): Pick<Activities, 'snapshotEtcd'> {
   if (!snapshots) return { snapshotEtcd: async () => done() };
   const saves = new LongCalls<string>();
   return {
-    /** Takes one snapshot for each run, however often it is called. */
-    snapshotEtcd: defineActivity(clusters, async ({ cluster, call, signal }, { node }): Promise<Outcome> => {
+    snapshotEtcd: defineActivity(clusters, async ({ cluster, call, signal }, { node, earlier }): Promise<Outcome> => {
       const store = new SnapshotStore(snapshots.directory, call.cluster);
       try {
-        if (!(await store.has(call.run))) {
-          const save = saves.join(call.run, (stop) =>
+        if ((await store.countOf(call.run)) <= earlier) {
+          const save = saves.join(`${call.run} ${earlier}`, (stop) =>
             store.save(call.run, streamSnapshot(cluster.machine(node), AbortSignal.any([stop, signal]))),
           );
           const saved = await collectResult(save);

@@ -13,5 +13,13 @@ export const REQUEST = {
   KSailVersionUnpinned: request(
     'A KSail cluster file pins no version of Talos, or none of Kubernetes, so that one is not upgraded',
   ),
+  NotTrusted: request(
+    'The request asks for what only [a trusted one](security.md#trusted-requests) may',
+    'By itself, once the worker has `--trust-requests`',
+  ),
+  AnnotationNotTrusted: request(
+    'An [annotation on a Node](security.md#node-annotations) chooses an installer or a version, and no administrator has vouched for it',
+    ONCE_MENDED,
+  ),
   InvalidAnnotation: request('An annotation on a Node has a value that Belay cannot use', ONCE_MENDED),
 };

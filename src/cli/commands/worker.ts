@@ -16,6 +16,12 @@ export function registerWorker(program: Command): void {
     .summary('run the worker, which does the upgrading')
     .description('Runs the Temporal worker for every cluster in the talosconfig, until it is stopped.')
     .addOption(embedded.conflicts(['address', 'namespace', 'profile']))
+    .addOption(
+      setting(
+        '--trust-requests [true|false]',
+        'whoever can reach Temporal is an administrator (default: true if the connection has credentials)',
+      ),
+    )
     .addOption(setting('--listen <host:port>', 'serves /metrics, /healthz and /readyz (default: 127.0.0.1:9464)'));
   for (const add of [addClusterOptions, addTemporalOptions, addWorkerOptions]) add(command);
   addExamples(

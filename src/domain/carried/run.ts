@@ -250,7 +250,8 @@ export const carriedRunSchema = z.object({
   windows: windows.optional(),
   health: health.optional(),
   hooks: hooks.optional(),
-  snapshot: z.object({ taken: z.boolean() }).optional(),
+  /** How many the run has taken, and the stage that the last was for. */
+  snapshots: z.object({ count: z.int(), stage: stageRef.optional() }).optional(),
   notifications: notificationsSchema.optional(),
   status: status.optional(),
 });

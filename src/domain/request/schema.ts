@@ -14,6 +14,11 @@ import {
   version,
 } from './values.js';
 
+const objectNames = list(
+  textLike(/^[A-Za-z][A-Za-z0-9]*\/([a-z0-9-]*\/)?[^\s/]+$/, expected('Kind/namespace/name, or Kind/name')),
+  100,
+).default([]);
+
 const VIA = 'The patch versions to use for minors on the way. Otherwise the newest known.';
 
 export const talosSection = section({
@@ -40,12 +45,8 @@ export const kubernetesSection = section({
   manifests: section({
     sync: z.boolean().default(true).describe("Apply Talos' bootstrap manifests at the end of each hop."),
     prune: z.boolean().default(false).describe('Delete objects that are no longer among the manifests.'),
-    recreate: list(
-      textLike(/^[A-Za-z][A-Za-z0-9]*\/([a-z0-9-]*\/)?[^\s/]+$/, expected('Kind/namespace/name, or Kind/name')),
-      100,
-    )
-      .default([])
-      .describe('Objects that may be deleted and created again when an immutable field changes.'),
+    recreate: objectNames.describe('Objects that may be deleted and created again when an immutable field changes.'),
+    exclude: objectNames.describe('Objects that the sync leaves alone.'),
   }).prefault({}),
 });
 
@@ -76,6 +77,9 @@ export const requestSchema = section({
     enabled: z.boolean().default(true),
     timeout: duration.prefault('10m'),
     podSelector: selector.default('').describe('Evict only the pods that match.'),
+    singleNode: z.boolean().default(false).describe('Drain a cluster of one node too, sparing Belay and Temporal.'),
+    emptyDirData: z.enum(['delete', 'keep']).default('delete').describe('With `keep`, such a pod holds the drain.'),
+    stopTimeout: duration.optional().describe('Stop waiting for a pod that has been terminating this long.'),
     waitForVolumes: z.boolean().default(true).describe("Wait until the node's volumes are detached."),
     force: list(textLike(/^[a-z0-9-]+\/[^\s/]+$/, expected('a PodDisruptionBudget as namespace/name')), 100)
       .default([])
@@ -96,6 +100,7 @@ export const requestSchema = section({
     z.enum([
       'downgrade',
       'quorum-loss',
+      'node-annotations',
       ...RISKS.filter(({ stageWhenLeaving }) => !stageWhenLeaving).map(permissionFor),
     ]),
     50,

@@ -41,7 +41,7 @@ export function carriedRunOf(history: History): CarriedRun {
     // No worker has looked since the old one stopped, so a soak starts over.
     health: { dueSince: isHealthDue(stored.healthDue, turns) ? history.startedAt : undefined },
     hooks: hooksOf(history, turns, waits, notifications.started),
-    snapshot: { taken: stored.snapshotTaken || turns.some(isSaved) },
+    snapshots: { count: Number(stored.snapshotTaken || turns.some(isSaved)) },
     notifications,
   };
 }

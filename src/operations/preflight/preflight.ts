@@ -2,7 +2,6 @@ import { type Finding, Trouble } from '../../api/finding.js';
 import type { PreflightScope, Verdict } from '../../api/plan.js';
 import { workOf } from '../../api/stages.js';
 import { cautions } from '../../domain/preflight/cautions.js';
-import { drainedBy, forecastDrains } from '../../domain/preflight/drain-forecast.js';
 import { judgeApiServers, judgeHealth } from '../../domain/preflight/health.js';
 import { removedArguments } from '../../domain/preflight/removed.js';
 import { servingAmong } from '../cover.js';
@@ -10,7 +9,7 @@ import { failingChecks } from '../health-checks.js';
 import { diffManifests } from '../manifests-diff.js';
 import type { Subject } from '../observe.js';
 import { checkApis } from './apis.js';
-import { listBudgets, listForecastPods } from './workloads.js';
+import { checkDrains } from './workloads.js';
 
 /** Everything that can be known beside the path. It only reads. */
 export async function preflight(subject: Subject, scope: PreflightScope): Promise<Required<Verdict>> {
@@ -48,13 +47,6 @@ async function checkApiServers({ cluster, reading, plan }: Subject): Promise<Ver
 async function checkHealth({ cluster, request }: Subject): Promise<Verdict> {
   const failing = await failingChecks(cluster.kubernetes, request.healthChecks);
   return { warnings: failing.map(({ finding }) => finding) };
-}
-
-async function checkDrains({ cluster: { kubernetes }, reading, plan, request }: Subject): Promise<Verdict> {
-  const drained = drainedBy(plan, request);
-  if (drained.size === 0) return {};
-  const [pods, budgets] = await Promise.all([listForecastPods(kubernetes), listBudgets(kubernetes)]);
-  return { warnings: forecastDrains({ hosts: reading.clusterNodes, pods, budgets }, drained, request) };
 }
 
 async function checkManifests({ cluster, reading, plan, request }: Subject): Promise<Verdict> {

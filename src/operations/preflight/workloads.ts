@@ -1,13 +1,22 @@
 import type { V1Pod } from '@kubernetes/client-node';
-import type { Budget, ForecastPod } from '../../domain/preflight/drain-forecast.js';
+import type { Verdict } from '../../api/plan.js';
+import { type Budget, drainedBy, type ForecastPod, forecastDrains } from '../../domain/preflight/drain-forecast.js';
 import type { NodeTerm } from '../../domain/preflight/placement.js';
 import type { Kubernetes } from '../../kubernetes/client.js';
 import { podOf } from '../../kubernetes/pods.js';
+import type { Subject } from '../observe.js';
 
 const PAGE = 500;
 
+export async function checkDrains({ cluster: { kubernetes }, reading, plan, request }: Subject): Promise<Verdict> {
+  const drained = drainedBy(plan, request);
+  if (drained.size === 0) return {};
+  const [pods, budgets] = await Promise.all([listForecastPods(kubernetes), listBudgets(kubernetes)]);
+  return { warnings: forecastDrains({ hosts: reading.clusterNodes, pods, budgets }, drained, request) };
+}
+
 /** Every pod that is on a node, cut down page by page to what the forecast needs. */
-export async function listForecastPods(kubernetes: Kubernetes): Promise<ForecastPod[]> {
+async function listForecastPods(kubernetes: Kubernetes): Promise<ForecastPod[]> {
   const volumes = await volumeAffinities(kubernetes);
   const fieldSelector = 'spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed';
   const pods: ForecastPod[] = [];
@@ -20,7 +29,7 @@ export async function listForecastPods(kubernetes: Kubernetes): Promise<Forecast
   return pods;
 }
 
-export async function listBudgets({ policy }: Kubernetes): Promise<Budget[]> {
+async function listBudgets({ policy }: Kubernetes): Promise<Budget[]> {
   const { items } = await policy.listPodDisruptionBudgetForAllNamespaces();
   return items.map(({ metadata, spec, status }) => ({
     namespace: metadata?.namespace ?? '',

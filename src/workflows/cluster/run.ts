@@ -13,7 +13,7 @@ import { type Change, RunRecord } from './record.js';
 import { Requests } from './requests.js';
 import { Health } from './safeguards/health.js';
 import { Hooks } from './safeguards/hooks.js';
-import { Snapshot } from './safeguards/snapshot.js';
+import { Snapshots } from './safeguards/snapshot.js';
 import { Windows } from './safeguards/windows.js';
 import { timeStep } from './status/metrics.js';
 import { Notifications } from './status/notifications.js';
@@ -32,7 +32,7 @@ export class Run {
   readonly windows: Windows;
   readonly health: Health;
   readonly hooks: Hooks;
-  readonly snapshot: Snapshot;
+  readonly snapshots: Snapshots;
   readonly notifications: Notifications;
   readonly status: Status;
 
@@ -51,7 +51,7 @@ export class Run {
     this.windows = new Windows(carried?.windows);
     this.health = new Health(carried?.health);
     this.hooks = new Hooks(carried?.hooks);
-    this.snapshot = new Snapshot(carried?.snapshot);
+    this.snapshots = new Snapshots(carried?.snapshots);
     this.notifications = new Notifications(carried?.notifications);
     this.status = new Status(carried?.status);
   }
@@ -69,7 +69,7 @@ export class Run {
       windows: this.windows.carried,
       health: this.health.carried,
       hooks: this.hooks.carried,
-      snapshot: this.snapshot.carried,
+      snapshots: this.snapshots.carried,
       notifications: this.notifications.carried,
       status: this.status.carried,
     };

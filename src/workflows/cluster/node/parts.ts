@@ -14,8 +14,6 @@ export type Verdict = Verified | Setback | Claim;
 interface PartRules {
   /** What its image is to the node, if the node needs it. */
   pulledAs?: keyof Pull['images'];
-  /** Whether etcd is saved before the first such change to a control plane. */
-  snapshot: boolean;
   /** Reads the node just before its turn. */
   isAsPlanned?(run: Run, change: Change): Promise<boolean>;
   /** The phase that follows the point of no return. */
@@ -27,7 +25,6 @@ interface PartRules {
 export const PART_RULES: Record<Part, PartRules> = {
   talos: {
     pulledAs: 'installer',
-    snapshot: true,
     isAsPlanned: isStillAsPlanned,
     firstPhase: 'installing',
     carryOut: installAndVerify,
@@ -39,7 +36,6 @@ export const PART_RULES: Record<Part, PartRules> = {
   'kube-proxy': { ...controlPlane('kube-proxy'), pulledAs: undefined },
   kubelet: {
     pulledAs: 'kubelet',
-    snapshot: false,
     firstPhase: 'updating',
     carryOut: (run, change) => setAndVerify(run, change, 'kubelet'),
   },
@@ -48,7 +44,6 @@ export const PART_RULES: Record<Part, PartRules> = {
 function controlPlane(component: Component): PartRules {
   return {
     pulledAs: component,
-    snapshot: true,
     firstPhase: 'updating',
     carryOut: (run, change) => setAndVerify(run, change, component),
   };

@@ -26,7 +26,7 @@ const DRAIN_POLL_MS = 15_000;
 /** Brings a node to its point of no return. Returns false if it is no longer as it was planned. */
 export async function prepare(run: Run, change: Change, { budget, pulls }: NodeContext): Promise<boolean> {
   const { node, image } = change;
-  const { snapshot, ...rules } = PART_RULES[change.part];
+  const rules = PART_RULES[change.part];
   /** Pause, abort, a closing window and trouble on another node stop such work promptly. */
   const stoppable = async <T>(work: () => Promise<T>) => {
     const result = await unless(() => run.mustStop(node.name), work);
@@ -39,7 +39,7 @@ export async function prepare(run: Run, change: Change, { budget, pulls }: NodeC
   await stoppable(async () => {
     await pull(run, change, pulls);
     await awaitCover(run, change);
-    if (snapshot && node.role === 'controlplane') await takeSnapshot(run, node);
+    if (node.role === 'controlplane') await takeSnapshot(run, change);
   });
   if (isDrainedFor(change.part, run.request)) {
     await runBeforeHooks(run, change);

@@ -1,35 +1,43 @@
 import type { StateOf } from '../../../api/carried.js';
-import type { NodeRef } from '../../../api/plan.js';
+import { isSameStage, type StageRef } from '../../../api/stages.js';
 import { catching, Skipped } from '../../runtime/interruptions.js';
+import type { Change } from '../record.js';
 import type { Run } from '../run.js';
 import { waitFor } from '../waits/wait-for.js';
 
-/** Whether the run has saved etcd, or an operator has said not to. */
-export class Snapshot {
-  #taken: boolean;
+/** The run's etcd snapshots. One that an operator has skipped counts as taken. */
+export class Snapshots {
+  #state: StateOf<'snapshots'>;
 
-  constructor(carried?: StateOf<'snapshot'>) {
-    this.#taken = carried?.taken ?? false;
+  constructor(state: StateOf<'snapshots'> = { count: 0 }) {
+    this.#state = state;
   }
 
-  get carried(): StateOf<'snapshot'> {
-    return { taken: this.#taken };
+  get carried(): StateOf<'snapshots'> {
+    return this.#state;
   }
 
-  get isDue(): boolean {
-    return !this.#taken;
+  get count(): number {
+    return this.#state.count;
   }
 
-  settle(): void {
-    this.#taken = true;
+  isDueFor(stage: StageRef): boolean {
+    return !this.#state.stage || !isSameStage(this.#state.stage, stage);
+  }
+
+  settle(stage: StageRef): void {
+    this.#state = { count: this.count + 1, stage };
   }
 }
 
-export async function takeSnapshot(run: Run, node: NodeRef): Promise<void> {
-  if (!run.snapshot.isDue) return;
+/** Saves etcd before a stage's first change to a control plane. */
+export async function takeSnapshot(run: Run, { node, stage }: Change): Promise<void> {
+  const { snapshots } = run;
+  if (!snapshots.isDueFor(stage)) return;
+  const wanted = { node, earlier: snapshots.count };
   await catching(
     [Skipped],
-    waitFor(run, { for: 'snapshot' }, (activities, call) => activities.snapshotEtcd(call, { node })),
+    waitFor(run, { for: 'snapshot' }, (activities, call) => activities.snapshotEtcd(call, wanted)),
   );
-  run.snapshot.settle();
+  snapshots.settle(stage);
 }

@@ -1,5 +1,6 @@
 # Belay's worker, with Temporal on PostgreSQL and its Web UI. See docs/deploying.md.
-# Temporal has no authentication here, and whoever reaches it can upgrade your clusters: keep the ports on loopback.
+# Temporal has no authentication here, and whoever reaches it can upgrade your clusters, though not choose
+# what they run. Keep the ports on loopback.
 name: belay
 
 services:

@@ -33,7 +33,7 @@ talosconfigSecret: ""
 # With an outside Temporal, one worker carries on while the other is drained. The embedded mode runs one at most.
 replicas: 2
 
-# Flags of `belay worker` in camel case, such as hookNamespace, alertmanagerUrl or snapshotKeep.
+# Flags of `belay worker` in camel case, such as trustRequests, hookNamespace, alertmanagerUrl or snapshotDir.
 settings: {}
 # For variables that hold a token, such as BELAY_NOTIFY_SLACK or TEMPORAL_API_KEY: [{secretRef: {name: belay}}]
 envFrom: []

@@ -5,6 +5,7 @@
 {{- if eq $embedded (not (empty .Values.temporal.address)) }}
 {{- fail "Set either temporal.address, for an outside Temporal, or embedded.enabled=true, but not both." }}
 {{- end }}
+{{- $hasState := or $embedded (not .Values.settings.snapshotDir) }}
 {{- $tolerations := .Values.tolerations | default list }}
 {{- if and $embedded .Values.embedded.nodeLocal }}
 {{- $cordon := dict "key" "node.kubernetes.io/unschedulable" "operator" "Exists" "effect" "NoSchedule" }}
@@ -29,8 +30,15 @@ spec:
     matchLabels: {{- include "belay.selector" . | nindent 6 }}
   template:
     metadata:
-      labels: {{- merge (include "belay.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
-      annotations: {{- toYaml .Values.podAnnotations | nindent 8 }}
+      {{- $labels := include "belay.labels" . | fromYaml }}
+      {{- $annotations := dict }}
+      {{- if $embedded }}
+      # A service mesh's sidecar could forward anyone's traffic to the Temporal on loopback.
+      {{- $_ := set $labels "sidecar.istio.io/inject" "false" }}
+      {{- $_ = set $annotations "linkerd.io/inject" "disabled" }}
+      {{- end }}
+      labels: {{- merge $labels .Values.podLabels | toYaml | nindent 8 }}
+      annotations: {{- merge $annotations .Values.podAnnotations | toYaml | nindent 8 }}
     spec:
       # The kubeconfig comes from Talos.
       automountServiceAccountToken: false
@@ -72,10 +80,14 @@ spec:
             - { name: BELAY_TASK_QUEUE, value: {{ include "belay.taskQueue" . | quote }} }
             - { name: BELAY_HOST_NODE, valueFrom: { fieldRef: { fieldPath: spec.nodeName } } }
             - { name: BELAY_LISTEN, value: "0.0.0.0:9464" }
-            {{- if $embedded }}
             - { name: BELAY_STATE_DIR, value: /var/lib/belay }
-            # For SQLite, as nothing else is writable. An emptyDir would put a warning about lost data in every plan.
+            {{- if $embedded }}
+            # For SQLite, as nothing else is writable.
             - { name: TMPDIR, value: /var/lib/belay }
+            {{- if not (hasKey .Values.settings "trustRequests") }}
+            # Only whoever may enter this pod reaches its Temporal, and they can read the talosconfig too.
+            - { name: BELAY_TRUST_REQUESTS, value: "true" }
+            {{- end }}
             {{- else }}
             - { name: TEMPORAL_ADDRESS, value: {{ quote .Values.temporal.address }} }
             - { name: TEMPORAL_NAMESPACE, value: {{ quote .Values.temporal.namespace }} }
@@ -105,7 +117,7 @@ spec:
           volumeMounts:
             # No subPath: Talos replaces the certificate every few hours, and a subPath never sees that.
             - { name: talosconfig, mountPath: /var/run/secrets/talos.dev, readOnly: true }
-            {{- if $embedded }}
+            {{- if $hasState }}
             - { name: state, mountPath: /var/lib/belay }
             {{- end }}
             {{- with .Values.volumeMounts }}
@@ -120,6 +132,9 @@ spec:
         - name: state
           persistentVolumeClaim:
             claimName: {{ .Values.embedded.existingClaim | default $name | quote }}
+        {{- else if $hasState }}
+        # It needs no storage class, which many Talos clusters lack, and ties the worker to no node.
+        - { name: state, emptyDir: {} }
         {{- end }}
         {{- with .Values.volumes }}
         {{- toYaml . | nindent 8 }}

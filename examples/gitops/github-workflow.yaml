@@ -1,8 +1,11 @@
 # Goes in .github/workflows/. The runner needs belay and gh, and a way to the Talos API and to Temporal.
+# Keep the secrets in the environment `cluster`, and let only main deploy to it: see docs/gitops.md.
 name: Upgrade
 
 on:
-  pull_request:
+  # It runs this file as main has it, where pull_request would run the branch's own steps.
+  pull_request_target:
+    branches: [main]
     paths: [upgrade.yaml]
   push:
     branches: [main]
@@ -13,25 +16,29 @@ permissions:
 
 jobs:
   plan:
-    # A pull request from a fork gets no secrets.
+    # A plan describes the cluster, which is not for a fork's author to see.
     if: github.event.pull_request.head.repo.full_name == github.repository
     runs-on: self-hosted
+    environment: cluster
     permissions:
       contents: read
       pull-requests: write
     steps:
-      - uses: actions/checkout@v4
       - name: Comment the plan, and fail if it is refused
         env:
           TALOSCONFIG_TEXT: ${{ secrets.TALOSCONFIG }}
           GH_TOKEN: ${{ github.token }}
           PULL_REQUEST: ${{ github.event.pull_request.html_url }}
+          HEAD: ${{ github.event.pull_request.head.sha }}
         run: |
           dir=$(mktemp -d)
           trap 'rm -rf "$dir"' EXIT
+          # The file is read as data. A checkout would bring the branch's code too, and could make it a link to a secret.
+          gh api "repos/$GITHUB_REPOSITORY/contents/upgrade.yaml?ref=$HEAD" \
+            --header 'Accept: application/vnd.github.raw+json' > "$dir/upgrade.yaml"
           printf '%s\n' "$TALOSCONFIG_TEXT" > "$dir/talosconfig"
           status=0
-          belay plan -f upgrade.yaml --talosconfig "$dir/talosconfig" -o markdown > "$dir/plan.md" || status=$?
+          belay plan -f "$dir/upgrade.yaml" --talosconfig "$dir/talosconfig" -o markdown > "$dir/plan.md" || status=$?
           if [ -s "$dir/plan.md" ]; then
             gh pr comment "$PULL_REQUEST" --body-file "$dir/plan.md" --edit-last --create-if-none
           fi
@@ -40,6 +47,7 @@ jobs:
   upgrade:
     if: github.event_name == 'push'
     runs-on: self-hosted
+    environment: cluster
     # One at a time, so that an older merge cannot overtake a newer one.
     concurrency: upgrade
     timeout-minutes: 1440

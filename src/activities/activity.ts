@@ -109,7 +109,9 @@ async function outcomeOf<T>(signal: AbortSignal, look: () => Promise<Outcome<T>>
     const { severity, finding } = error;
     if (severity === 'invalid') throw ApplicationFailure.nonRetryable(finding.message, finding.reason, finding);
     if (severity === 'transient') return waiting(finding);
-    // A certificate that is renewed by a controller needs nobody to say so.
-    return finding.reason === 'CredentialsExpired' ? blockedUntilFixed(finding) : blocked(finding);
+    // Nobody need say that a controller has renewed a certificate, or that the worker has another setting.
+    return ['CredentialsExpired', 'NotTrusted'].includes(finding.reason)
+      ? blockedUntilFixed(finding)
+      : blocked(finding);
   }
 }

@@ -13,6 +13,7 @@ import {
   targetOf,
 } from '../domain/request/request.js';
 import { stretchesFrom } from '../domain/request/windows.js';
+import { wholeRequest } from '../operations/request.js';
 
 /** These need no cluster. They keep schemas and time-zone data out of the workflows. */
 export function readingActivities() {
@@ -26,9 +27,7 @@ export function readingActivities() {
 
 function requestIn(carried: unknown): Request | undefined {
   const given = carriedRunSchema.parse(carried).requests?.given;
-  const parsed = given && parseRequest(given);
-  if (parsed?.ok === false) throw new Error(parsed.problems.map(({ message }) => message).join('\n'));
-  return parsed?.request;
+  return given && wholeRequest(given);
 }
 
 function amend(cluster: string, given: GivenRequest | undefined, patch: unknown): Amendment | Refusal {

@@ -20,6 +20,8 @@ export interface Activities {
   /** Throws unless this version can go on from the state. The value has the request in force, with its defaults. */
   readCarriedRun: (carried: unknown) => Promise<{ request?: Request }>;
 
+  /** Blocks unless the cluster that the worker knows by this name has this identity. */
+  identifyCluster: Activity<string>;
   takeLock: Activity<void>;
   releaseLock: Activity<void>;
   planUpgrade: Activity<PlanQuestion, PlanSummary>;
@@ -57,7 +59,7 @@ export interface Activities {
   /** Waits until a component runs its image. If someone has put the old one back, it blocks until `retry`. */
   verifyComponent: Activity<ComponentStep, Verified | 'changed'>;
   /** Returns a verified node to service. The value holds warnings. */
-  releaseNode: Activity<Held & { image: string }, Finding[]>;
+  releaseNode: Activity<Release, Finding[]>;
 
   checkHealth: Activity<HealthCheck[]>;
   /** One stretch of a soak: watches the Nodes for `forMs`, or until one is amiss, and then makes the checks. */
@@ -177,6 +179,12 @@ export interface Leftovers {
 export interface Held {
   node: NodeRef;
   claim?: Claim;
+}
+
+export interface Release extends Held {
+  image: string;
+  /** For a change whose image is known only from a claim: what the request says of installers. */
+  adoptedUnder?: Pick<Request, 'talos' | 'allow'>;
 }
 
 export interface Pull {

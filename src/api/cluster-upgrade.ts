@@ -13,9 +13,12 @@ export interface SignalInput {
   node?: string;
 }
 
-/** The optional second argument of the `request` signal. A sender finds its verdict in `requests` by this ID. */
+/** The optional second argument of the `request` signal. */
 export interface RequestReceipt {
+  /** The sender finds its verdict in `requests` by this ID. */
   id?: string;
+  /** Which cluster the sender means. A worker that knows another by that name rejects the request. */
+  identity?: string;
 }
 
 const ID_PREFIX = `${WORKFLOW_TYPE}-`;

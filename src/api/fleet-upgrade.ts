@@ -153,3 +153,9 @@ export function showFleetPlan({ fleet, waves, problems, warnings }: FleetPlan): 
     warnings: warnings.map(show),
   };
 }
+
+/** Which cluster the starter of a fleet means by a name, if the fleet's memo says. */
+export function identityIn(memo: Record<string, unknown> | undefined, cluster: string): string | undefined {
+  const identity: unknown = new Map(Object.entries(memo?.identities ?? {})).get(cluster);
+  return typeof identity === 'string' ? identity : undefined;
+}

@@ -124,6 +124,8 @@ export type Verdict = Partial<Pick<Plan, 'problems' | 'warnings'>>;
 export interface PlanLimits {
   /** Nodes that stay at their versions. */
   skipped: string[];
+  /** The installers that this run has chosen for its open changes. A claim that names one is believed. */
+  installing?: string[];
   /** Nodes created after this time count as skipped, so that an autoscaler cannot keep a run alive. */
   joinedBy?: string;
   /** The version of a Kubernetes hop that this run began and has not seen through to its manifest sync. */
@@ -133,7 +135,8 @@ export interface PlanLimits {
 }
 
 /**
- * How much is checked beside the path. `full` is for `belay plan` and a run's first plan. `request` judges a second
- * request, and leaves out the cluster's health, which the run itself disturbs. `path` is for planning again.
+ * How much is checked beside the path, and what Kubernetes removes along it. `full` is for `belay plan` and a run's first
+ * plan. `request` judges a second request, and leaves out the cluster's health, which the run itself disturbs. `path` is
+ * for planning again.
  */
 export type PreflightScope = 'full' | 'request' | 'path';

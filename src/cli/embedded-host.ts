@@ -4,6 +4,7 @@ import { describeTarget } from '../api/plan.js';
 import { openClient } from '../client/connection.js';
 import { BelayClient } from '../client/index.js';
 import { startEmbeddedTemporal } from '../worker/embedded.js';
+import { type Errand, workflowIdsOf } from '../worker/errand.js';
 import { createLog } from '../worker/log.js';
 import type { WorkerSettings } from '../worker/settings.js';
 import { installRuntime, startWorker } from '../worker/worker.js';
@@ -17,20 +18,23 @@ export interface EmbeddedHost extends Host {
 /** Runs Temporal and a worker in the background of a command. The worker logs to a file, clear of the live view. */
 export async function withEmbeddedHost<T>(
   given: WorkerSettings,
+  errand: Errand,
   interrupted: AbortSignal,
   work: (host: EmbeddedHost) => Promise<T>,
 ): Promise<T> {
-  await using embedded = await startEmbeddedTemporal(given);
+  const workflowIds = workflowIdsOf(errand);
+  await using embedded = await startEmbeddedTemporal(given, workflowIds);
   const { connection, settings } = embedded;
   await using client = new BelayClient(await openClient(connection), settings);
-  for (const { progress } of await client.list({ openOnly: true, taskQueue: client.taskQueue })) {
+  for (const { workflowId, progress } of await client.list({ openOnly: true, taskQueue: client.taskQueue })) {
+    if (!workflowIds.includes(workflowId)) continue;
     console.error(plainLine(`Resuming ${progress.cluster} (${progress.state}): ${describeTarget(progress.target)}`));
   }
   interrupted.throwIfAborted();
 
   const log = createLog(settings.logLevel, join(settings.stateDir, 'worker.log'));
   installRuntime(log);
-  await using worker = await startWorker(connection, settings, log);
+  await using worker = await startWorker(connection, settings, log, errand);
   const failed = new AbortController();
   Promise.race([embedded.failure, worker.ended]).catch((error: unknown) => failed.abort(error));
   const signal = AbortSignal.any([interrupted, failed.signal]);

@@ -1,12 +1,15 @@
 import { type Command, commandLine } from '../api/command.js';
 import type { BelayClient } from '../client/index.js';
-import { parseSettings, type WorkerSettings } from '../worker/settings.js';
+import { someOf } from '../domain/planner/wording.js';
+import { confinementOf } from '../worker/embedded.js';
+import type { Errand } from '../worker/errand.js';
+import { parseSettings } from '../worker/settings.js';
 import { ExitCode, ExitError } from './exit.js';
 import type { FollowFlags } from './follow.js';
 import { interruption } from './interruption.js';
 import type { ClusterOptions, TemporalOptions } from './options.js';
 import { plainLine } from './render/text.js';
-import { connect, findWebUi, isTemporalAbsent } from './temporal.js';
+import { connect, findWebUi, isTemporalAbsent, locateTemporal } from './temporal.js';
 
 /** The Temporal that a command submits its work to. `signal` is aborted by Ctrl-C, or when an embedded one fails. */
 export interface Host {
@@ -15,25 +18,34 @@ export interface Host {
   signal: AbortSignal;
 }
 
+export interface HostOptions extends FollowFlags, ClusterOptions, TemporalOptions {
+  /** Those on the command line that count only in a worker. */
+  workerFlags: string[];
+}
+
 export interface Work {
   /** What to say at Ctrl-C, when the work goes on without this process. */
   goesOn: Command;
-  /** Refuses what would fail anyway, before a server is started for it. */
-  beforeEmbedding?(settings: WorkerSettings): Promise<void>;
+  /** The workflow that the work is. */
+  workflowId: string;
+  /** What an embedded worker is to do. It refuses what would fail anyway, before a server is started for it. */
+  errand(): Promise<Errand>;
   /** Returns the exit code. */
   submit(host: Host): Promise<number>;
 }
 
 /** Submits to the Temporal that is configured or running. If there is none, this process runs one meanwhile. */
-export async function withHost(options: FollowFlags & ClusterOptions & TemporalOptions, work: Work): Promise<number> {
+export async function withHost(options: HostOptions, work: Work): Promise<number> {
   if (!(await isTemporalAbsent(options))) {
+    refuseWorkerFlags(options);
     await using client = await connect(options);
+    await requireServed(client, work.workflowId);
     const signal = interruption(`Stopped following. ${work.goesOn.label}: ${commandLine(work.goesOn)}`);
     return await work.submit({ client, webUi: await findWebUi(options), signal });
   }
 
   const settings = parseSettings(options);
-  await work.beforeEmbedding?.(settings);
+  const errand = await work.errand();
   if (options.detach) {
     throw new ExitError(
       ExitCode.badInput,
@@ -46,12 +58,33 @@ export async function withHost(options: FollowFlags & ClusterOptions & TemporalO
   );
   console.error(`No Temporal is running, so this process runs one, with its state in ${settings.stateDir}.`);
   const { withEmbeddedHost } = await import('./embedded-host.js');
-  return withEmbeddedHost(settings, interrupted, async (host) => {
+  return withEmbeddedHost(settings, errand, interrupted, async (host) => {
     const exitCode = await work.submit(host);
     if (exitCode === ExitCode.blocked) console.error('warning: To answer it, first run: belay worker --embedded');
     await warnOfUnfinished(host.client);
     return exitCode;
   });
+}
+
+const OWN_WORKER = 'To run a worker of its own, give this command a free --embedded-port and another --state-dir.';
+
+function refuseWorkerFlags(options: HostOptions): void {
+  const { workerFlags } = options;
+  if (workerFlags.length === 0) return;
+  const { address, isConfigured } = locateTemporal(options);
+  const cause = `${workerFlags.join(', ')} cannot apply: the work goes to the worker of the Temporal at ${address}.`;
+  const waysOn = ['Give that to the worker, and leave it out here.', ...(isConfigured ? [] : [OWN_WORKER])];
+  throw new ExitError(ExitCode.badInput, [cause, ...waysOn].join(' '));
+}
+
+async function requireServed({ temporal }: BelayClient, workflowId: string): Promise<void> {
+  const served = await confinementOf(temporal);
+  if (!served || served.includes(workflowId)) return;
+  const cause = `This Temporal belongs to another belay command, which serves only ${someOf(served)} and ends with it.`;
+  throw new ExitError(
+    ExitCode.badInput,
+    `${cause} Wait for that, or use belay worker --embedded for both. ${OWN_WORKER}`,
+  );
 }
 
 async function warnOfUnfinished(client: BelayClient): Promise<void> {

@@ -57,6 +57,9 @@ export function addTemporalOptions(command: Command): Command {
     .optionsGroup('Options:');
 }
 
+const WORKER_GROUP = 'When this process is the worker:';
+const KUBERNETES_FLAGS = ['kubeconfig', 'kubernetes-server'];
+
 /** The rest of a worker's settings. `parseSettings` checks their values. */
 export function addWorkerOptions(command: Command): Command {
   const settings = [
@@ -67,14 +70,22 @@ export function addWorkerOptions(command: Command): Command {
     setting('--notify-webhook <url>', 'gets each event as JSON'),
     setting('--notify-slack <url>', "gets each event in Slack's format"),
     setting('--notify-apprise <url>', 'an Apprise API endpoint that gets each event'),
-    setting('--snapshot-dir <dir>', 'where etcd snapshots go (default: the state directory if embedded, else none)'),
+    setting('--snapshot-dir <dir>', 'where etcd snapshots go (default: snapshots, in the state directory)'),
     setting('--snapshot-keep <count>', 'snapshots kept per cluster; 0 takes none (default: 5)'),
-    setting('--state-dir <dir>', "the embedded Temporal's files (default: $XDG_STATE_HOME/belay)"),
+    setting('--state-dir <dir>', "for snapshots and the embedded Temporal's files (default: $XDG_STATE_HOME/belay)"),
     setting('--log-level <level>', 'debug, info, warn or error (default: info)'),
   ];
-  command.optionsGroup('When this process is the worker:');
+  command.optionsGroup(WORKER_GROUP);
   for (const option of settings) command.addOption(option);
   return command.optionsGroup('Options:');
+}
+
+/** The flags on a command line that only a worker reads. Variables are left out: a worker's own shell has them all. */
+export function workerFlagsOn(command: Command): string[] {
+  return command.options
+    .filter((option) => option.helpGroupHeading === WORKER_GROUP || KUBERNETES_FLAGS.includes(option.name()))
+    .filter((option) => command.getOptionValueSource(option.attributeName()) === 'cli')
+    .map((option) => `--${option.name()}`);
 }
 
 export interface OutputOptions {

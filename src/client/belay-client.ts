@@ -7,7 +7,7 @@ import {
   WORKFLOW_TYPE,
   workflowIdOf,
 } from '../api/cluster-upgrade.js';
-import { FLEET_WORKFLOW_TYPE, type FleetInput, fleetIdOf } from '../api/fleet-upgrade.js';
+import { FLEET_WORKFLOW_TYPE, type FleetInput, fleetIdOf, identityIn } from '../api/fleet-upgrade.js';
 import { markdownText } from '../api/markdown.js';
 import type { RequestInput } from '../api/request.js';
 import { type ConnectOptions, openClient, resolveConnection } from './connection.js';
@@ -40,6 +40,11 @@ export interface NamedFleetInput extends FleetInput {
   name: string;
 }
 
+export interface FleetOptions {
+  /** Which cluster is meant by each name. A worker that knows another by that name refuses the fleet. */
+  identities?: Record<string, string | undefined>;
+}
+
 /** Starts, finds and lists the upgrades in one Temporal namespace. */
 export class BelayClient implements AsyncDisposable {
   readonly taskQueue: string;
@@ -58,8 +63,12 @@ export class BelayClient implements AsyncDisposable {
   }
 
   /** Starts an upgrade, or hands the request to the one that is running. Safe to repeat. */
-  async request(cluster: string, request: RequestInput): Promise<Submission> {
-    const receipt = { id: randomUUID() } satisfies RequestReceipt;
+  async request(
+    cluster: string,
+    request: RequestInput,
+    { identity }: Pick<RequestReceipt, 'identity'> = {},
+  ): Promise<Submission> {
+    const receipt = { id: randomUUID(), identity } satisfies RequestReceipt;
     const { signaledRunId } = await this.temporal.workflow.signalWithStart(WORKFLOW_TYPE, {
       workflowId: workflowIdOf(cluster),
       taskQueue: this.taskQueue,
@@ -90,7 +99,7 @@ export class BelayClient implements AsyncDisposable {
   }
 
   /** Starts a fleet, or joins the one that was started from the same input. Safe to repeat. @throws FleetBusyError */
-  async startFleet(input: NamedFleetInput): Promise<FleetHandle> {
+  async startFleet(input: NamedFleetInput, { identities = {} }: FleetOptions = {}): Promise<FleetHandle> {
     const { name } = input;
     const { workflow } = this.temporal;
     const fingerprint = createHash('sha256').update(JSON.stringify(input)).digest('hex');
@@ -99,14 +108,17 @@ export class BelayClient implements AsyncDisposable {
         workflowId: fleetIdOf(name),
         taskQueue: this.taskQueue,
         args: [input],
-        memo: { fingerprint },
+        memo: { fingerprint, identities },
         staticSummary: markdownText(`Upgrade the fleet ${name}`),
       });
       return new FleetHandle(this.temporal, name, firstExecutionRunId);
     } catch (error) {
       if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
       const { runId, memo } = await workflow.getHandle(fleetIdOf(name)).describe();
-      if (memo?.fingerprint !== fingerprint) throw new FleetBusyError(name);
+      const isForOthers = Object.entries(identities).some(
+        ([cluster, own]) => own && own !== (identityIn(memo, cluster) ?? own),
+      );
+      if (memo?.fingerprint !== fingerprint || isForOthers) throw new FleetBusyError(name);
       return new FleetHandle(this.temporal, name, runId);
     }
   }

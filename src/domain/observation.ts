@@ -30,13 +30,15 @@ export interface System {
 /** What a node says of itself through the Talos API. */
 export interface ObservedMachine extends System {
   images: Record<ImageKey, ConfiguredImage>;
+  /** The annotations that its config gives its Node, of those that choose an installer or a version. */
+  annotations?: Labels;
   installSection: InstallSection;
   /** `cluster.etcd.image`. Without it, etcd follows the release of Talos. */
   etcdPin?: string;
   readiness: Readiness;
   /** The names of the known risks whose condition it meets. */
   exposedTo: string[];
-  /** Read only for preflight, as are `arguments`. */
+  /** Read only for a full preflight. */
   hasPendingConfig?: boolean;
   arguments?: Arguments;
 }

@@ -1,6 +1,5 @@
 import { z } from 'zod';
-import { Trouble } from '../api/finding.js';
-import { type Kubernetes, withQuery } from './client.js';
+import type { Kubernetes } from './client.js';
 
 const jobSchema = z.object({
   metadata: z.object({
@@ -33,7 +32,6 @@ export interface JobPod {
   /** Why it has not started, such as `ImagePullBackOff`. */
   heldBy?: string;
   exitCode?: number;
-  terminationMessage?: string;
 }
 
 const jobsPath = (namespace: string) => `/apis/batch/v1/namespaces/${encodeURIComponent(namespace)}/jobs`;
@@ -75,18 +73,5 @@ export async function newestPodOf(kubernetes: Kubernetes, { namespace, uid }: Jo
     name: pod.metadata?.name ?? '',
     heldBy: unscheduled?.reason ?? state?.waiting?.reason,
     exitCode: state?.terminated?.exitCode,
-    terminationMessage: state?.terminated?.message,
   };
-}
-
-/** The log comes from the pod's node, which may be down. The termination message is kept in the API server. */
-export async function logTail(kubernetes: Kubernetes, job: Job, pod: JobPod, lines: number): Promise<string> {
-  const path = `/api/v1/namespaces/${job.namespace}/pods/${pod.name}/log`;
-  const query = { tailLines: String(lines), limitBytes: String(1024 * 1024) };
-  try {
-    return (await kubernetes.transport.fetch({ method: 'GET', path: withQuery(path, query) })).body;
-  } catch (error) {
-    if (!(error instanceof Trouble)) throw error;
-    return pod.terminationMessage ?? '';
-  }
 }

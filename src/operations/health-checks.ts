@@ -29,6 +29,14 @@ export function failingChecks(kubernetes: Kubernetes, checks: HealthCheck[]) {
   return pMap(checks, tryCheck, { concurrency: 8 });
 }
 
+/** A namespace that does not exist has no object that fails, so a slip in its name would pass for health. */
+export async function missingNamespace(kubernetes: Kubernetes, check: HealthCheck): Promise<Finding | undefined> {
+  const { namespace: name } = check;
+  if (name === undefined || (await unlessAbsent(kubernetes.core.readNamespace({ name })))) return undefined;
+  const finding = unjudged(check, `: the cluster has no namespace ${name}`);
+  return { ...finding, commands: [kubectl('See the namespaces', 'get', 'namespaces')] };
+}
+
 async function evaluate(kubernetes: Kubernetes, check: HealthCheck): Promise<Finding | undefined> {
   const { apiVersion, kind, name, namespace, labelSelector } = check;
   try {
@@ -41,6 +49,8 @@ async function evaluate(kubernetes: Kubernetes, check: HealthCheck): Promise<Fin
 
     const objects = await readObjects(kubernetes, resource, check);
     if (objects.length > 0) return judge(check, objects);
+    const misplaced = await missingNamespace(kubernetes, check);
+    if (misplaced) return misplaced;
     if (name) return unmet(check, `: ${label(kind, check)} does not exist`);
     return labelSelector === undefined ? undefined : unmet(check, `: no ${kind} matches ${quote(labelSelector)}`);
   } catch (error) {

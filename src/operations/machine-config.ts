@@ -132,13 +132,17 @@ export async function alignInstallImage(
     return undefined;
   } catch (error) {
     if (!(error instanceof Trouble) || error.severity === 'invalid') throw error;
-    return {
-      reason: 'InstallImageBehind',
-      message: `The install image in the machine config of ${node.name} was not set to ${image}. ${error.message}`,
-      node: node.name,
-      commands: [editConfigCommand(node.address, ...NO_REBOOT)],
-    };
+    return installImageBehind(node, image, error.message);
   }
+}
+
+export function installImageBehind({ name, address }: NodeRef, image: string, cause: string): Finding {
+  return {
+    reason: 'InstallImageBehind',
+    message: `The install image in the machine config of ${name} was not set to ${image}. ${cause}`,
+    node: name,
+    commands: [editConfigCommand(address, ...NO_REBOOT)],
+  };
 }
 
 export async function activeConfig(machine: Machine): Promise<ActiveConfig> {

@@ -4,7 +4,7 @@ import { deleteNodeCommand } from '../domain/commands.js';
 import { runningInstaller } from '../domain/installer/choice.js';
 import { MachineConfig } from '../domain/machine-config/documents.js';
 import { readImages } from '../domain/machine-config/images.js';
-import type { System } from '../domain/observation.js';
+import { type ConfiguredSystem, configuredAnnotations } from '../domain/trust/annotations.js';
 import { type ClusterNode, getNode } from '../kubernetes/nodes.js';
 import { readBoot } from '../talos/boot.js';
 import { isUnreachable } from '../talos/errors.js';
@@ -21,11 +21,18 @@ export async function requireNode(cluster: Cluster, name: string): Promise<Clust
 }
 
 /** What a machine has booted, read afresh. */
-export async function readBooted(machine: Machine): Promise<{ version: string; system: System; installer?: string }> {
+export async function readBooted(
+  machine: Machine,
+): Promise<{ version: string; system: ConfiguredSystem; installer?: string }> {
   const [{ version, platform }, { text }] = await Promise.all([machine.identify(), activeConfig(machine)]);
   const config = new MachineConfig(text);
-  const system = await readSystem(machine, platform, config);
-  return { version, system, installer: runningInstaller(system, readImages(config).installer.image, version) };
+  const images = readImages(config);
+  const system = {
+    ...(await readSystem(machine, platform, config)),
+    images,
+    annotations: configuredAnnotations(config),
+  };
+  return { version, system, installer: runningInstaller(system, images.installer.image, version) };
 }
 
 /** A machine that came back under another name is known by that, once an operator has deleted its old Node. */

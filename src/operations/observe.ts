@@ -11,6 +11,7 @@ import { type Observation, type ObservedNode, STATIC_PODS } from '../domain/obse
 import { readArguments } from '../domain/preflight/arguments.js';
 import type { Request } from '../domain/request/request.js';
 import { exposuresOf } from '../domain/risks/matching.js';
+import { configuredAnnotations } from '../domain/trust/annotations.js';
 import { parseVersion } from '../domain/versions/version.js';
 import type { Kubernetes } from '../kubernetes/client.js';
 import { unlessAbsent } from '../kubernetes/errors.js';
@@ -125,12 +126,13 @@ async function readMachine(cluster: Cluster, node: ClusterNode, scope: Preflight
     machine: {
       ...system,
       images: readImages(config),
+      annotations: configuredAnnotations(config),
       installSection: installSectionOf(config),
       etcdPin: textOf(config.at('cluster.etcd.image')),
       readiness: { stage, unmet },
       exposedTo: exposuresOf(role, { ...system, config }),
       hasPendingConfig: scope === 'full' && (await hasPendingConfig(machine, active)),
-      arguments: scope === 'path' ? undefined : readArguments(config),
+      arguments: readArguments(config),
     },
   };
 }

@@ -4,7 +4,9 @@ import type { Observation } from '../domain/observation.js';
 import { plan } from '../domain/planner/plan.js';
 import { bound } from '../domain/preflight/bound.js';
 import type { Request } from '../domain/request/request.js';
-import type { Cluster } from './clusters.js';
+import { needsBeyond, trustWarning } from '../domain/trust/plan.js';
+import { Trust } from '../domain/trust/trust.js';
+import { type Cluster, Clusters } from './clusters.js';
 import { observe } from './observe.js';
 import { preflight } from './preflight/preflight.js';
 import type { ActivitySettings } from './settings.js';
@@ -26,7 +28,10 @@ export async function makePlan(
   const path = plan(reading.observation, request, limits);
   const checked = await preflight({ cluster, reading, plan: path, request }, scope);
   const unreadableClaims = reading.unreadableClaims.filter(({ node = '' }) => !limits.skipped.includes(node));
-  const problems = distinct(path.problems, unreadableClaims, checked.problems);
+  const { trust } = cluster;
+  const needs = needsBeyond(trust, reading.observation, request, limits, path);
+  const refusals = needs.map(({ what, otherwise }) => trust.refusal(what, otherwise));
+  const problems = distinct(refusals, path.problems, unreadableClaims, checked.problems);
   const warnings = [...path.warnings, ...checked.warnings].filter(
     (warning) => !problems.some(({ message }) => message === warning.message),
   );
@@ -34,4 +39,18 @@ export async function makePlan(
     plan: { ...path, problems: bound(problems), warnings: bound(warnings) },
     observation: reading.observation,
   };
+}
+
+/** Plans for whoever holds the talosconfig, and says where a worker would want more than their word. */
+export async function planAsAdministrator(name: string, request: Request, given: ActivitySettings): Promise<Plan> {
+  const settings = { ...given, trustRequests: true };
+  const limits = { skipped: [] };
+  const clusters = new Clusters(settings);
+  try {
+    const { plan: planned, observation } = await makePlan(await clusters.open(name), settings, request, limits, 'full');
+    const needs = needsBeyond(Trust.NOBODY, observation, request, limits, plan(observation, request, limits));
+    return { ...planned, warnings: [...planned.warnings, ...needs.map(trustWarning)] };
+  } finally {
+    await clusters.close();
+  }
 }

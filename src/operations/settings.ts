@@ -23,7 +23,10 @@ export interface ActivitySettings {
   alertmanager?: { url: string; headers?: Record<string, string> };
   /** Addresses that get notifications, by format. */
   notifications?: { webhook?: string; slack?: string; apprise?: string };
-  /** Where etcd snapshots go, and how many are kept for each cluster. None is taken without it. */
+  /**
+   * Where etcd snapshots go, and how many are kept for each cluster. With `keep: 0` none is taken. Default: five, in
+   * `$XDG_STATE_HOME/belay/snapshots`.
+   */
   snapshots?: { directory: string; keep: number };
   /** The address of Temporal's Web UI, for links. */
   webUi?: string;

@@ -17,11 +17,19 @@ const START_PATIENCE_MS = 10_000;
 export async function serve(given: WorkerSettings, temporal: ConnectionSettings | 'embedded', stop: AbortSignal) {
   const log = createLog(given.logLevel);
   const { contexts } = await loadTalosconfig(given.talosconfig);
-  if (temporal !== 'embedded') return work(given, temporal, { log, stop, contexts });
+  if (temporal !== 'embedded') {
+    const trustRequests = given.trustRequests ?? hasCredentials(temporal);
+    return work({ ...given, trustRequests }, temporal, { log, stop, contexts });
+  }
 
   await using embedded = await startEmbeddedTemporal(given);
   log.info({ webUi: embedded.settings.webUi, stateDir: given.stateDir }, 'Embedded Temporal started');
   await work(embedded.settings, embedded.connection, { log, stop, contexts, failure: embedded.failure });
+}
+
+/** A Temporal that asks its workers who they are asks everyone else too. */
+function hasCredentials({ apiKey, tls }: ConnectionSettings): boolean {
+  return Boolean(apiKey) || (typeof tls === 'object' && Boolean(tls?.clientCertPair));
 }
 
 interface Surroundings {
@@ -35,7 +43,7 @@ async function work(settings: WorkerSettings, temporal: ConnectionSettings, surr
   const { log, stop, contexts, failure } = surroundings;
   const stopped = stop.aborted ? Promise.resolve() : once(stop, 'abort');
   await using client = new BelayClient(await connectPatiently(temporal, stop), settings);
-  const { taskQueue } = settings;
+  const { taskQueue, trustRequests = false } = settings;
   // Only a courtesy, so a namespace that cannot be listed does not keep the worker from starting.
   for (const { workflowId, progress } of await client.list({ openOnly: true, taskQueue }).catch(() => [])) {
     log.info({ workflowId, state: progress.state, ...progress.target }, 'An open run will resume');
@@ -49,7 +57,7 @@ async function work(settings: WorkerSettings, temporal: ConnectionSettings, surr
   started = worker;
   const { address, namespace } = temporal;
   const clusters = settings.clusterName ? [settings.clusterName] : contexts;
-  log.info({ address, namespace, taskQueue, clusters, monitoring: monitoring.url }, 'Worker ready');
+  log.info({ address, namespace, taskQueue, clusters, trustRequests, monitoring: monitoring.url }, 'Worker ready');
 
   await Promise.race([stopped, worker.ended, ...(failure ? [failure] : [])]);
   log.info('Worker stopping. Open runs carry on when a worker is back');

@@ -1,10 +1,10 @@
-import { homedir } from 'node:os';
-import { isAbsolute, join, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import { z } from 'zod';
 import type { ActivitySettings } from '../activities/index.js';
 import { DEFAULT_TASK_QUEUE } from '../api/cluster-upgrade.js';
 import { Trouble } from '../api/finding.js';
 import { DEFAULT_PORT } from '../client/connection.js';
+import { defaultStateDirectory, SNAPSHOTS_KEPT, snapshotsIn } from '../operations/state-directory.js';
 
 const text = z.string().optional();
 const url = z.url({ protocol: /^https?$/, error: 'expected an http or https URL' }).optional();
@@ -47,7 +47,7 @@ const schema = z.object({
   notifySlack: url,
   notifyApprise: url,
   snapshotDir: text,
-  snapshotKeep: whole(0, 10_000).default(5),
+  snapshotKeep: whole(0, 10_000).default(SNAPSHOTS_KEPT),
   webUi: url,
   taskQueue: z.string().default(DEFAULT_TASK_QUEUE),
   logLevel: z.enum(['debug', 'info', 'warn', 'error'], 'expected debug, info, warn or error').default('info'),
@@ -77,7 +77,7 @@ export function parseSettings(values: object): WorkerSettings {
 
 export function activitySettingsOf(settings: WorkerSettings): ActivitySettings {
   const { talosconfig, clusterName, kubeconfig, kubernetesServer, hostNode, hookNamespace, webUi } = settings;
-  const { alertmanagerUrl, alertmanagerHeaders, snapshotDir, snapshotKeep } = settings;
+  const { alertmanagerUrl, alertmanagerHeaders, snapshotDir, snapshotKeep, stateDir } = settings;
   return {
     talosconfig,
     clusterName,
@@ -89,11 +89,6 @@ export function activitySettingsOf(settings: WorkerSettings): ActivitySettings {
     webUi,
     alertmanager: alertmanagerUrl ? { url: alertmanagerUrl, headers: alertmanagerHeaders } : undefined,
     notifications: { webhook: settings.notifyWebhook, slack: settings.notifySlack, apprise: settings.notifyApprise },
-    snapshots: snapshotDir && snapshotKeep > 0 ? { directory: resolve(snapshotDir), keep: snapshotKeep } : undefined,
+    snapshots: { directory: resolve(snapshotDir ?? snapshotsIn(stateDir)), keep: snapshotKeep },
   };
-}
-
-function defaultStateDirectory(): string {
-  const { XDG_STATE_HOME = '' } = process.env;
-  return join(isAbsolute(XDG_STATE_HOME) ? XDG_STATE_HOME : join(homedir(), '.local', 'state'), 'belay');
 }

@@ -7,6 +7,7 @@ import { NativeConnection, Runtime, Worker, type WorkerOptions } from '@temporal
 import { Clusters, createActivities } from '../activities/index.js';
 import { messageOf } from '../api/finding.js';
 import type { ConnectionSettings } from '../client/connection.js';
+import { confinedTo, type Errand } from './errand.js';
 import { type Log, temporalLogger } from './log.js';
 import { startMigration } from './migration.js';
 import { activitySettingsOf, type WorkerSettings } from './settings.js';
@@ -69,17 +70,19 @@ export async function startWorker(
   temporal: ConnectionSettings,
   settings: WorkerSettings,
   log: Log,
+  errand?: Errand,
 ): Promise<RunningWorker> {
   const { address, namespace, tls, apiKey, metadata } = temporal;
   const connection = await NativeConnection.connect({ address, tls, apiKey, metadata });
   const activitySettings = activitySettingsOf(settings);
-  const clusters = new Clusters(activitySettings);
+  const clusters = new Clusters({ ...activitySettings, ownRequests: errand?.requests });
   const worker = await Worker.create({
     ...WORKER_OPTIONS,
     connection,
     namespace,
     taskQueue: settings.taskQueue,
     activities: createActivities(activitySettings, clusters),
+    interceptors: { activity: errand ? [confinedTo(errand)] : [] },
   });
 
   const migration = await startMigration(temporal, settings.taskQueue, log);

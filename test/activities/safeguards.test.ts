@@ -19,7 +19,7 @@ let clusters: Clusters;
 
 beforeAll(async () => {
   lab = await startTestLab();
-  clusters = new Clusters({ talosconfig: lab.talosconfig });
+  clusters = new Clusters({ talosconfig: lab.talosconfig, trustRequests: true });
   await lab.kubectl('create', 'namespace', 'hooks');
   await lab.kubectl('label', 'namespace', 'hooks', 'pod-security.kubernetes.io/enforce=restricted');
   return async () => {

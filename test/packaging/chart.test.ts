@@ -4,6 +4,7 @@ import { expect, it } from 'vitest';
 import { parse, stringify } from 'yaml';
 import { findProgram } from '../../src/programs/index.js';
 import { run } from '../../src/programs/path.js';
+import { activitySettingsOf } from '../../src/worker/settings.js';
 import { ROOT } from '../support/build.js';
 import { scratchFile } from '../support/scratch.js';
 import { settingsFrom } from './environment.js';
@@ -56,7 +57,7 @@ it('tells the worker its cluster, a task queue of its own, its Node and its Temp
 
 it('passes on every setting that its schema allows', async () => {
   const allowed = read(CHART, 'values.schema.json').properties.settings.properties;
-  const samples = { logLevel: 'debug', snapshotKeep: 0 };
+  const samples = { logLevel: 'debug', snapshotKeep: 0, trustRequests: false };
   const settings = Object.fromEntries(Object.keys(allowed).map((key) => [key, samples[key] ?? `http://${key}/?a=,"}`]));
   expect(settingsFrom(await environmentOf({ ...EMBEDDED, settings }))).toMatchObject(settings);
 });
@@ -76,6 +77,23 @@ it('runs one embedded Temporal at most, on a volume, and exposes it to nobody', 
   expect(args).toEqual(['worker', '--embedded']);
   expect(ports).toEqual([{ name: 'monitoring', containerPort: 9464 }]);
   expect(volumeMounts).toContainEqual({ name: 'state', mountPath: settingsFrom(await environmentOf(values)).stateDir });
+});
+
+it('gives each worker of an outside Temporal a volume for its snapshots, unless it is told of another', async () => {
+  const { volumes, containers } = (await render(OUTSIDE)).Deployment.spec.template.spec;
+  const { directory } = activitySettingsOf(settingsFrom(await environmentOf(OUTSIDE))).snapshots;
+  const mount = containers[0].volumeMounts.find(({ mountPath }) => directory.startsWith(`${mountPath}/`));
+  expect(volumes).toContainEqual({ name: mount.name, emptyDir: {} });
+
+  const elsewhere = await render({ ...OUTSIDE, settings: { snapshotDir: '/backups' } });
+  expect(elsewhere.Deployment.spec.template.spec.volumes.map(({ name }) => name)).toEqual(['talosconfig']);
+});
+
+it('keeps the sidecars of service meshes away from the embedded Temporal', async () => {
+  const { labels, annotations } = (await render({ ...EMBEDDED, podLabels: { a: 'b' } })).Deployment.spec.template
+    .metadata;
+  expect(labels).toMatchObject({ 'sidecar.istio.io/inject': 'false', a: 'b' });
+  expect(annotations).toEqual({ 'linkerd.io/inject': 'disabled' });
 });
 
 it("uses a talosconfig and a volume of the user's own in place of its own", async () => {

@@ -31,15 +31,39 @@ describe('the CI workflow', () => {
     expect(await run(await findProgram('actionlint'), [WORKFLOW])).toMatchObject({ stdout: '' });
   });
 
+  it("runs only main's own steps, and gives secrets only to jobs of the guarded environment", () => {
+    const { on, jobs } = parse(read(WORKFLOW));
+    expect(on).toEqual({
+      pull_request_target: { branches: ['main'], paths: ['upgrade.yaml'] },
+      push: { branches: ['main'], paths: ['upgrade.yaml'] },
+    });
+    expect(Object.values(jobs).map(({ environment }) => environment)).toEqual(['cluster', 'cluster']);
+    // Nothing of the branch is checked out, and nothing of it is pasted into a script.
+    expect(jobs.plan.steps.filter(({ uses, run }) => uses || run.includes('${{'))).toEqual([]);
+  });
+
   it.each([0, 2])('comments the plan, and then exits with %i as belay did', async (code) => {
     const bin = scratchDirectory();
-    writeFileSync(join(bin, 'belay'), `#!/bin/sh\necho "The plan, by $(cat "$5")"; exit ${code}`, { mode: 0o755 });
-    writeFileSync(join(bin, 'gh'), '#!/bin/sh\necho "$1 $2 $3"; cat "$5"', { mode: 0o755 });
-    const env = { PATH: `${bin}:${process.env.PATH}`, TALOSCONFIG_TEXT: 'an admin', PULL_REQUEST: '7' };
-    const script = parse(read(WORKFLOW)).jobs.plan.steps[1].run;
+    writeFileSync(join(bin, 'belay'), `#!/bin/sh\necho "The plan of $(cat "$3"), by $(cat "$5")"; exit ${code}`, {
+      mode: 0o755,
+    });
+    writeFileSync(join(bin, 'gh'), '#!/bin/sh\n[ "$1" = api ] && exec echo "$2"\necho "$1 $2 $3"; cat "$5"', {
+      mode: 0o755,
+    });
+    const env = {
+      PATH: `${bin}:${process.env.PATH}`,
+      TALOSCONFIG_TEXT: 'an admin',
+      PULL_REQUEST: '7',
+      GITHUB_REPOSITORY: 'a/b',
+      HEAD: 'c0ffee',
+    };
+    const script = parse(read(WORKFLOW)).jobs.plan.steps[0].run;
     const result = await run('bash', ['-ec', script], { env }).catch((error) => error);
 
-    expect([result.code ?? 0, result.stdout]).toEqual([code, 'pr comment 7\nThe plan, by an admin\n']);
+    expect([result.code ?? 0, result.stdout]).toEqual([
+      code,
+      'pr comment 7\nThe plan of repos/a/b/contents/upgrade.yaml?ref=c0ffee, by an admin\n',
+    ]);
   });
 });
 

@@ -7,7 +7,7 @@ import { searchAttributeActivities } from '../../src/activities/status/search-at
 import type { Activities } from '../../src/api/activities.js';
 import { unpackChecks } from '../../src/api/checks.js';
 import { Trouble } from '../../src/api/finding.js';
-import { blockedUntilFixed, done, type Outcome, waiting } from '../../src/api/outcome.js';
+import { blocked, blockedUntilFixed, done, type Outcome, waiting } from '../../src/api/outcome.js';
 import { CLAIM_ANNOTATION } from '../../src/domain/node/claim.js';
 import { HOP_ANNOTATION } from '../../src/domain/node/hop-mark.js';
 import { runUndoneOn } from '../../src/domain/node/last-upgrade.js';
@@ -57,6 +57,9 @@ export function fakeActivities(clusters: Map<string, FakeCluster>): Activities {
       if (!obstacle && fake.effects.at(-1) !== 'health') fake.record('health');
       return obstacle ?? done();
     }),
+    identifyCluster: step('identify', (_, identity) =>
+      identity === 'another' ? blocked({ reason: 'WrongCluster', message: 'It is another cluster.' }) : done(),
+    ),
     planUpgrade: step(
       ({ scope }) => (scope === 'path' ? 'plan' : 'check'),
       ({ cluster }, question) => {

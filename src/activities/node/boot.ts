@@ -144,13 +144,20 @@ async function notReady(cluster: Cluster, node: ClusterNode, boot: Boot, unmet: 
   return crash?.isCrashLoop ? blockedUntilFixed(finding) : waiting(finding);
 }
 
-async function regressionOf(cluster: Cluster, node: ClusterNode, { before }: Claim): Promise<Finding | undefined> {
-  const lost = before ? regressionsOf(before, (await readBooted(cluster.machine(node))).system) : [];
+async function regressionOf(
+  cluster: Cluster,
+  node: ClusterNode,
+  { before, schematic }: Claim,
+): Promise<Finding | undefined> {
+  const lost = before ? regressionsOf(before, (await readBooted(cluster.machine(node))).system, schematic) : [];
   if (lost.length === 0) return undefined;
   const state = `came back ${lost.join(', and ')}. Install an image that restores that, or skip the node`;
   return {
     ...about(node, 'Regressed', state),
-    commands: [talosctl('See the kernel arguments', node.address, 'read', '/proc/cmdline')],
+    commands: [
+      talosctl('See the kernel arguments', node.address, 'read', '/proc/cmdline'),
+      extensionsCommand(node.address),
+    ],
   };
 }
 

@@ -1,4 +1,4 @@
-import type { Held } from '../../api/activities.js';
+import type { Held, Release } from '../../api/activities.js';
 import type { Finding } from '../../api/finding.js';
 import { blocked, done } from '../../api/outcome.js';
 import type { NodeRef } from '../../api/plan.js';
@@ -8,12 +8,14 @@ import { type Claim, type Failure, isCommitted } from '../../domain/node/claim.j
 import { mayStandDown, ownsCordon, removalOfClaim } from '../../domain/node/claim-rules.js';
 import { type LastUpgrade, lastUpgradeOf, readLastUpgrade } from '../../domain/node/last-upgrade.js';
 import { faultsOf } from '../../domain/node/readiness.js';
+import { isInstallerFor } from '../../domain/trust/images.js';
 import { isConflict } from '../../kubernetes/errors.js';
 import { recordEvent } from '../../kubernetes/events.js';
 import { type ClusterNode, claimOf, getNode, withClaim, writeClaim } from '../../kubernetes/nodes.js';
 import type { Clusters } from '../../operations/clusters.js';
-import { alignInstallImage } from '../../operations/machine-config.js';
-import { requireNode } from '../../operations/node.js';
+import { alignInstallImage, installImageBehind } from '../../operations/machine-config.js';
+import { readBooted, requireNode } from '../../operations/node.js';
+import { requireTrustedImage } from '../../operations/trust.js';
 import { readStage } from '../../talos/boot.js';
 import { isUnreachable } from '../../talos/errors.js';
 import type { Machine } from '../../talos/machine.js';
@@ -35,7 +37,7 @@ export function claimActivities(clusters: Clusters) {
       return done(removalOfClaim(node));
     }),
 
-    releaseNode: defineActivity(clusters, async (context, input: Held & { image: string }) => {
+    releaseNode: defineActivity(clusters, async (context, input: Release) => {
       const node = withClaim(await requireNode(context.cluster, input.node.name));
       const claim = node.claim ?? input.claim;
       const note = claim?.version === node.talos ? lastUpgradeOf(claim) : undefined;
@@ -47,7 +49,7 @@ export function claimActivities(clusters: Clusters) {
       const self = { ...input.node, address: node.address };
       const runsInstaller = claimInstalls(claim) && claim.version === node.talos;
       const warnings = [
-        runsInstaller && (await alignInstallImage(machine, self, claim.image, () => requireLock(context))),
+        runsInstaller && (await nameInConfig(context, node, { ...input, node: self })),
         claim.faults?.length && (await stillNotReady(machine, self)),
       ];
       const verified = note && { ...note, run: context.call.run, verifiedAt: new Date().toISOString() };
@@ -69,6 +71,19 @@ export function claimActivities(clusters: Clusters) {
       return done();
     }),
   };
+}
+
+/** The next upgrade takes its repository from the machine config, so writing an installer there chooses code too. */
+async function nameInConfig(context: Context, node: ClusterNode, { node: self, image, adoptedUnder }: Release) {
+  const { cluster } = context;
+  const machine = cluster.machine(node);
+  if (adoptedUnder) {
+    const { system } = await readBooted(machine);
+    const isVouchedFor = isInstallerFor({ ...withClaim(node), machine: system }, image, adoptedUnder);
+    if (!isVouchedFor) return installImageBehind(self, image, 'Only its claim names that installer.');
+  }
+  await requireTrustedImage(cluster, self, 'installer', image);
+  return alignInstallImage(machine, self, image, () => requireLock(context));
 }
 
 /** A node is forgiven the faults that it had before, but whoever hoped that the upgrade would cure them is told. */

@@ -10,6 +10,7 @@ import { MachineConfig } from '../../domain/machine-config/documents.js';
 import { readImages } from '../../domain/machine-config/images.js';
 import { UNSENT } from '../../domain/node/claim-rules.js';
 import { driftOf, isAsPlanned, isStillWanted, lowersUnasked, wasSetAndUndone } from '../../domain/node/expectation.js';
+import { componentRefusal, loweringRefusal } from '../../domain/trust/images.js';
 import { parseVersion } from '../../domain/versions/version.js';
 import { claimOf, getNode } from '../../kubernetes/nodes.js';
 import type { Cluster, Clusters } from '../../operations/clusters.js';
@@ -18,6 +19,7 @@ import { complaintsOf, kubeletCrash, type Unmet } from '../../operations/crashes
 import { activeConfig, type ConfigEdit, editImages, patchCommand } from '../../operations/machine-config.js';
 import { noticingRemoval, requireNode } from '../../operations/node.js';
 import { unmetByStaticPod } from '../../operations/static-pods.js';
+import { refuseIf } from '../../operations/trust.js';
 import { KubeletSpec, Service } from '../../talos/resources.js';
 import { type ActivityContext, defineActivity, leaveNote, noteOf } from '../activity.js';
 import { requireLock } from '../cluster/lock.js';
@@ -75,6 +77,7 @@ async function apply(context: Context, intent: Intent & { part: Component }): Pr
   // Verifying it then blocks, until a person says to set it again.
   if (edit && wasSetAndUndone(noteOf(), edit.revision)) return 'set';
   const setback = edit && (await setbackTo(context, intent, edit));
+  if (edit && !setback) requireTrust(context.cluster, intent, edit);
   if (part === 'kubelet') await markSent(context, node, setback === undefined);
   if (!edit || setback) return setback ?? 'set';
   leaveNote(edit.revision);
@@ -100,6 +103,18 @@ async function setbackTo(
   if (role === 'worker') return undefined;
   const causes = await checkCover(cluster, node, await findControlPlanes(cluster), true);
   return causes.length > 0 ? 'withdrawn' : undefined;
+}
+
+function requireTrust({ trust }: Cluster, intent: Intent & { part: Component }, { before: images }: ConfigEdit): void {
+  const { name } = intent.node;
+  for (const [component, image] of [
+    [intent.part, intent.image],
+    ['kube-scheduler', intent.scheduler],
+  ] as const) {
+    if (image === undefined) continue;
+    refuseIf(componentRefusal(trust, { name, images }, component, image));
+    refuseIf(loweringRefusal(trust, name, image, versionOfImage(images[component].image ?? '')));
+  }
 }
 
 /** Moves the claim of a node that was drained for its kubelet across the point of no return, either way. */

@@ -12,10 +12,13 @@ import { readLastUpgrade } from '../../domain/node/last-upgrade.js';
 import { isIdle, standingFaults } from '../../domain/node/readiness.js';
 import { chooseUpgradeCall } from '../../domain/node/upgrade-call.js';
 import type { System } from '../../domain/observation.js';
-import { type ClusterNode, claimOf, getNode, writeClaim } from '../../kubernetes/nodes.js';
+import type { ConfiguredSystem } from '../../domain/trust/annotations.js';
+import { installerRefusal, loweringRefusal } from '../../domain/trust/images.js';
+import { type ClusterNode, claimOf, getNode, withClaim, writeClaim } from '../../kubernetes/nodes.js';
 import type { Clusters } from '../../operations/clusters.js';
 import { evidenceOf, settledEvidenceOf } from '../../operations/install-evidence.js';
 import { noticingRemoval, readBooted } from '../../operations/node.js';
+import { refuseIf } from '../../operations/trust.js';
 import { readBoot, readStage } from '../../talos/boot.js';
 import { TalosError } from '../../talos/errors.js';
 import { collectResult, type LongCall, LongCalls } from '../../talos/long-calls.js';
@@ -89,7 +92,7 @@ class Attempt {
     const { api } = chooseUpgradeCall(version, system.kernelArgs, this.options);
     const { from } = this.options.intent;
     const isSameBoot = (await this.#machine.bootId()) === remembered.bootId;
-    const pulled = isSameBoot ? await this.#pull(remembered.image, api) : { value: undefined };
+    const pulled = isSameBoot ? await this.#pull(remembered.image, api, system) : { value: undefined };
     if (!pulled) return undefined;
     const note = readLastUpgrade(this.node?.annotations ?? {});
     const noted = note?.to.installer === remembered.image ? note.from.installer : undefined;
@@ -108,10 +111,12 @@ class Attempt {
     const { intent } = options;
     const machine = this.#machine;
     if (!node) return done('removed');
+    // Anything that may patch a Node can rewrite its claim, so only the plan says what is installed.
+    if (unsent.image !== intent.image) return this.#withdraw(unsent);
     const { version, system, installer } = await readBooted(machine);
     const { api, staged } = chooseUpgradeCall(version, system.kernelArgs, options);
     // The installer never pulls, and the image may have been collected during a long drain.
-    const pulled = await this.#pull(unsent.image, api);
+    const pulled = await this.#pull(unsent.image, api, system);
     if (!pulled) return this.#pulling();
     const storedAs = pulled.value;
     const log = storedAs === undefined ? '' : await machine.log('machined');
@@ -120,10 +125,9 @@ class Attempt {
     const [boot, role] = await Promise.all([readBoot(machine), context.cluster.roles.ask(node)]);
     if (hasArrived(boot, unsent)) return done(unsent.sent ? unsent : 'changed');
     const mayStart = !intent.isAdopted && !intent.isArmed;
-    if (!mayStart || !isStillWanted(intent, node) || !isAsPlanned(intent, { ...boot, role })) {
-      if (unsent.sent) await amendClaim(context, node.name, unsent, UNSENT);
-      return done('changed');
-    }
+    if (!mayStart || !isStillWanted(intent, node) || !isAsPlanned(intent, { ...boot, role }))
+      return this.#withdraw(unsent);
+    refuseIf(loweringRefusal(context.cluster.trust, node.name, unsent.image, boot.version));
     if (!isIdle(boot)) return this.#waiting('NodeBusy', `is ${boot.stage}, not running`);
     const gates =
       api === 'legacy' ? await lastGates(context, node, { ...unsent, bootId: boot.id }, options) : undefined;
@@ -151,8 +155,19 @@ class Attempt {
     return this.#follow(claim, this.calls.join(this.#keyOf(claim), reply));
   }
 
+  async #withdraw(unsent: Claim): Promise<Installation> {
+    if (unsent.sent) await amendClaim(this.context, this.#name, unsent, UNSENT);
+    return done('changed');
+  }
+
   /** The value is the name under which the lifecycle API finds the image. The legacy call pulls for itself. */
-  async #pull(image: string, api: string): Promise<{ value: string | undefined } | undefined> {
+  async #pull(
+    image: string,
+    api: string,
+    machine: ConfiguredSystem,
+  ): Promise<{ value: string | undefined } | undefined> {
+    const self = this.node ? withClaim(this.node) : { ...this.options.intent.node, annotations: {} };
+    refuseIf(installerRefusal(this.context.cluster.trust, { ...self, machine }, image));
     if (api !== 'lifecycle') return { value: undefined };
     const key = JSON.stringify([this.context.call.run, this.#name, image]);
     return collectResult(this.context.cluster.pulls.join(key, (stop) => pullInstaller(this.#machine, image, stop)));
@@ -269,8 +284,8 @@ class Attempt {
   }
 }
 
-function measureOf({ platform, kernelArgs }: System): Claim['before'] {
-  return { platform, kernelArgs: kernelArgs.inEffect };
+function measureOf({ platform, kernelArgs, extensions }: System): Claim['before'] {
+  return { platform, kernelArgs: kernelArgs.inEffect, extensions };
 }
 
 /** Throws any other error. An installer that already runs may be writing this very image, so its log must decide. */

@@ -2,9 +2,11 @@ import pMap from 'p-map';
 import type { Pull, PullQuestion } from '../../api/activities.js';
 import { type Finding, Trouble } from '../../api/finding.js';
 import { blocked, done, type Outcome, waiting } from '../../api/outcome.js';
+import { IMAGE_KEYS } from '../../domain/machine-config/images.js';
 import { hasLifecycleApi } from '../../domain/versions/version.js';
 import type { Cluster, Clusters } from '../../operations/clusters.js';
 import { requireNode } from '../../operations/node.js';
+import { requireTrustedImage } from '../../operations/trust.js';
 import { isUnreachable } from '../../talos/errors.js';
 import { type LongCall, waitBriefly } from '../../talos/long-calls.js';
 import { PULL_DEADLINE_MS, pullImage, pullInstaller } from '../../talos/upgrade.js';
@@ -31,6 +33,8 @@ export function pullActivities(clusters: Clusters) {
 
         const troubles = await troublesOf(context.cluster, pulls, question);
         const permanent = troubles.filter(({ severity }) => severity !== 'transient');
+        const untrusted = permanent.find(({ finding }) => finding.reason === 'NotTrusted');
+        if (untrusted) throw untrusted;
         if (permanent.length > 0) return blocked(...permanent.slice(0, MOST_NAMED).map(({ finding }) => finding));
         const slow = awaited(pulls, question);
         const findings = [...troubles.map(({ finding }) => finding), ...slow].slice(0, MOST_NAMED);
@@ -63,7 +67,10 @@ function join({ cluster, call, signal, memory }: Context, { pulls }: PullQuestio
 
 async function pullAll(cluster: Cluster, { node, images }: Pull, signal: AbortSignal): Promise<undefined> {
   const machine = cluster.machine(node);
-  await pMap(Object.entries(images), async ([use, image]) => {
+  await pMap(IMAGE_KEYS, async (use) => {
+    const image = images[use];
+    if (image === undefined) return;
+    await requireTrustedImage(cluster, node, use, image);
     if (use === 'installer' && hasLifecycleApi(await machine.version())) await pullInstaller(machine, image, signal);
     else await pullImage(machine, image, use === 'installer' || use === 'kubelet' ? 'system' : 'pod', signal);
   });

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Activities, Watched } from '../../api/activities.js';
-import { done, type Outcome } from '../../api/outcome.js';
+import { blockedUntilFixed, done, type Outcome } from '../../api/outcome.js';
 import type { HealthCheck } from '../../domain/request/request.js';
 import type { Cluster, Clusters } from '../../operations/clusters.js';
 import { failingChecks } from '../../operations/health-checks.js';
@@ -10,7 +10,10 @@ import { defineActivity } from '../activity.js';
 const WATCH_EVERY_MS = 500;
 
 /** Done when every check passes in the same look. Of those that do not, the least patient sets the timeout. */
-async function checkAll({ kubernetes }: Cluster, checks: HealthCheck[]): Promise<Outcome> {
+async function checkAll({ kubernetes, trust }: Cluster, checks: HealthCheck[]): Promise<Outcome> {
+  if (!checks.every((check) => trust.mayEvaluate(check))) {
+    return blockedUntilFixed(trust.refusal('A health check of a Secret', 'skip it'));
+  }
   const failing = await failingChecks(kubernetes, checks);
   if (failing.length === 0) return done();
   const timeoutMs = Math.min(...failing.map(({ check }) => check.timeout));

@@ -1,12 +1,11 @@
-import { stripVTControlCharacters } from 'node:util';
 import { Context } from '@temporalio/activity';
 import type { HookRun } from '../../api/activities.js';
 import type { Command } from '../../api/command.js';
 import type { Finding } from '../../api/finding.js';
-import { blocked, done, waiting } from '../../api/outcome.js';
+import { blocked, blockedUntilFixed, done, waiting } from '../../api/outcome.js';
 import { kubectl } from '../../domain/commands.js';
 import type { Kubernetes } from '../../kubernetes/client.js';
-import { annotateJob, createJob, type Job, listJobs, logTail, newestPodOf } from '../../kubernetes/jobs.js';
+import { annotateJob, createJob, type Job, listJobs, newestPodOf } from '../../kubernetes/jobs.js';
 import type { Clusters } from '../../operations/clusters.js';
 import type { ActivitySettings } from '../../operations/settings.js';
 import { defineActivity } from '../activity.js';
@@ -16,8 +15,6 @@ import { HOOK_ID_LABEL, hookId, hookJob } from './hook-job.js';
 const FAILED = 'HookFailed';
 /** Names the activity that told the workflow of a Job's failure. */
 const REPORTED_BY = 'talos-belay/failure-reported-by';
-const TAIL_LINES = 15;
-const TAIL_CHARACTERS = 1500;
 
 export function hookActivities(clusters: Clusters, { hookNamespace = 'default' }: ActivitySettings) {
   return {
@@ -31,6 +28,11 @@ export function hookActivities(clusters: Clusters, { hookNamespace = 'default' }
         const { hook } = input;
         // The Job has been deleted. A wait that shows no cause is given the whole hook.
         if (!('image' in hook)) return waiting();
+        if (!cluster.trust.mayRun(hook))
+          return blockedUntilFixed({
+            ...cluster.trust.refusal(`Running the hook ${hook.name}`, 'skip it'),
+            node: input.node,
+          });
         // An after hook undoes what its before hook did, which is owed even by a run that has lost the lock.
         if (input.phase.startsWith('before')) await requireLock(context);
         signal.throwIfAborted();
@@ -76,16 +78,16 @@ async function progressOf(kubernetes: Kubernetes, job: Job, input: HookRun): Pro
   };
 }
 
+/** A log can hold a secret, and a finding goes into the history and to every receiver, so it only says where that is. */
 async function failureOf(kubernetes: Kubernetes, job: Job, input: HookRun): Promise<Finding> {
   const pod = await newestPodOf(kubernetes, job);
-  const tail = pod ? printable(await logTail(kubernetes, job, pod, TAIL_LINES)) : '';
   const cause =
     job.reason === 'DeadlineExceeded'
       ? `did not finish within ${input.hook.activeDeadlineSeconds} s`
       : `failed${pod?.exitCode === undefined ? '' : ` with exit code ${pod.exitCode}`}`;
   return {
     reason: FAILED,
-    message: `${title(input)} ${cause}.${tail && ` Its log ends:\n${tail}`}`,
+    message: `${title(input)} ${cause}.`,
     node: input.node,
     commands: [pod ? kubectl('Read its log', '-n', job.namespace, 'logs', pod.name) : describeJobCommand(job)],
   };
@@ -97,16 +99,4 @@ function describeJobCommand({ namespace, name }: Job): Command {
 
 function title({ phase, hook, node }: HookRun): string {
   return `The ${phase} hook ${hook.name}${node ? ` for ${node}` : ''}`;
-}
-
-function printable(log: string): string {
-  const lines = stripVTControlCharacters(log)
-    .trimEnd()
-    .split(/\r?\n|\r/)
-    .slice(-TAIL_LINES);
-  // Cutting can split a surrogate pair, whose half is removed with the control characters.
-  return lines
-    .join('\n')
-    .slice(-TAIL_CHARACTERS)
-    .replace(/[^\P{C}\n\t]/gu, '');
 }

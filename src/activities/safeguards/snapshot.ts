@@ -7,15 +7,16 @@ import { etcdStatusCommand } from '../../domain/commands.js';
 import { SnapshotCorrupt, SnapshotStore } from '../../integrations/snapshot-store.js';
 import type { Clusters } from '../../operations/clusters.js';
 import type { ActivitySettings } from '../../operations/settings.js';
+import { defaultStateDirectory, SNAPSHOTS_KEPT, snapshotsIn } from '../../operations/state-directory.js';
 import { streamSnapshot } from '../../talos/etcd.js';
 import { collectResult, LongCalls } from '../../talos/long-calls.js';
 import { defineActivity } from '../activity.js';
 
 export function snapshotActivities(
   clusters: Clusters,
-  { snapshots }: ActivitySettings,
+  { snapshots = { directory: snapshotsIn(defaultStateDirectory()), keep: SNAPSHOTS_KEPT } }: ActivitySettings,
 ): Pick<Activities, 'snapshotEtcd'> {
-  if (!snapshots) return { snapshotEtcd: async () => done() };
+  if (snapshots.keep === 0) return { snapshotEtcd: async () => done() };
   const saves = new LongCalls<string>();
   return {
     snapshotEtcd: defineActivity(clusters, async ({ cluster, call, signal }, { node, earlier }): Promise<Outcome> => {

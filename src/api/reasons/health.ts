@@ -34,5 +34,9 @@ export const HEALTH = {
     'By itself, or on `skip`',
   ),
   NodeRemoved: health('A Node was deleted. The run goes on without it'),
-  NotChecked: health('A preflight check could not be made'),
+  NotChecked: health(
+    'The check for APIs that a Kubernetes minor removes could not be made. A run tries again, and starts no stage until it can',
+    BY_ITSELF,
+  ),
+  DrainsUnchecked: health('The pods and their budgets could not be read, which refuses a plan'),
 };

@@ -1,4 +1,4 @@
-import { BY_ITSELF, ON_RETRY, subject } from './entry.js';
+import { BY_ITSELF, ON_RETRY, ONCE_MENDED, subject } from './entry.js';
 
 const node = subject('Installing and rebooting');
 
@@ -37,12 +37,16 @@ export const NODE = {
     BY_ITSELF,
   ),
   Regressed: node(
-    'The node came back as another platform, or without a kernel argument that its config asks for, and stays cordoned. Install the right image with talosctl, take the argument out of the config, or `skip` the node',
+    'The node came back as another platform, or without an extension, or without a kernel argument that its config asks for, and stays cordoned. Install the right image with talosctl, take the argument out of the config, or `skip` the node',
     BY_ITSELF,
   ),
   StillNotReady: node('A node is upgraded, and Talos reports the same faults as before'),
   EarlierFailure: node("A node's claim records a rollback or a failed install"),
   ClaimRemoved: node('Someone removed the claim of a node that the run was working on. The run went by its own record'),
+  ClaimNotTrusted: node(
+    'A claim names an installer that [no administrator has vouched for](security.md#node-annotations)',
+    ONCE_MENDED,
+  ),
   ClaimUnreadable: node(
     'A Node has a [claim](reliability.md#the-claim) that this version cannot read',
     'On `retry`, once it is removed',

@@ -13,7 +13,10 @@ export const SAFEGUARDS = {
   ),
   OutsideWindow: safeguards('No maintenance window is open. `run-now` ignores the windows'),
   HookRunning: safeguards("A hook's Job has not finished", BY_ITSELF),
-  HookFailed: safeguards("A hook's Job failed or ran out of time. Only a before hook blocks", 'On `retry` or `skip`'),
+  HookFailed: safeguards(
+    "A hook's Job failed or ran out of time. Skipping an after hook ends the run `partial`",
+    'On `retry` or `skip`',
+  ),
   SnapshotRunning: safeguards('An etcd snapshot is being saved', BY_ITSELF),
   SnapshotCorrupt: safeguards('An etcd snapshot did not match its checksum, and was thrown away', BY_ITSELF),
   SnapshotFailed: safeguards('The worker cannot write an etcd snapshot', 'On `retry` or `skip`'),

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { command, labelledLines } from '../../api/command.js';
 import { describeTarget } from '../../api/plan.js';
 import { type Lab, type Report, startLab } from '../../lab/index.js';
+import { wholeRequest } from '../../operations/request.js';
 import { findProgram } from '../../programs/index.js';
 import { freePort } from '../../worker/ports.js';
 import { parseSettings } from '../../worker/settings.js';
@@ -48,7 +49,8 @@ async function upgradeLab(lab: Lab, options: DemoOptions, signal: AbortSignal): 
 
   // Nothing comes from the environment, whose settings are for real clusters.
   const own = { talosconfig: lab.talosconfig, stateDir: join(lab.dir, 'temporal'), embeddedPort: await freePort() };
-  await withEmbeddedHost(parseSettings(own), signal, async (host) => {
+  const errand = { requests: new Map([['lab', wholeRequest(TARGET)]]) };
+  await withEmbeddedHost(parseSettings(own), errand, signal, async (host) => {
     const submission = await host.client.request('lab', TARGET);
     if (host.webUi) console.error(`Web UI: ${linkTo(host.webUi, host.client, submission.upgrade)}\n`);
     const exitCode = await followRequest(submission, { ...options, exitOnBlocked: !options.keep }, host.signal);

@@ -1,27 +1,42 @@
+import pMap from 'p-map';
 import { command } from '../../api/command.js';
+import { fleetIdOf } from '../../api/fleet-upgrade.js';
 import type { FleetHandle, FleetSignal, FleetStatus } from '../../client/index.js';
 import { readFleetFile } from '../../input/fleet-file.js';
+import { wholeRequest } from '../../operations/request.js';
 import { ExitCode, exitCodeOfRefusal } from '../exit.js';
 import type { FollowFlags } from '../follow.js';
-import { withHost } from '../host.js';
+import { type HostOptions, withHost } from '../host.js';
+import { identityOf } from '../identity.js';
 import { interruption } from '../interruption.js';
-import type { ClusterOptions, OutputOptions, TemporalOptions } from '../options.js';
+import type { OutputOptions, TemporalOptions } from '../options.js';
 import { FleetView, renderFleetStatus } from '../render/fleet.js';
 import { printJson } from '../render/run-view.js';
 import { colorsFor, renderFinding } from '../render/text.js';
 import { connect, linkTo } from '../temporal.js';
 import { reportSignal } from './signal-report.js';
 
-export type FleetUpgradeOptions = { file: string } & FollowFlags & ClusterOptions & TemporalOptions;
+export type FleetUpgradeOptions = { file: string } & HostOptions;
 export type FleetStatusOptions = { watch?: boolean } & OutputOptions & TemporalOptions;
 export type FleetSignalOptions = { reason?: string } & OutputOptions & TemporalOptions;
 
 export async function upgradeFleet(options: FleetUpgradeOptions): Promise<number> {
-  const { input } = await readFleetFile(options.file);
+  const {
+    input,
+    fleet: { clusters },
+  } = await readFleetFile(options.file);
   return withHost(options, {
     goesOn: command('The fleet goes on', 'belay', 'fleet', 'status', input.name, '--watch'),
+    workflowId: fleetIdOf(input.name),
+    errand: async () => ({
+      fleet: input.name,
+      requests: new Map(clusters.map(({ name, request }) => [name, wholeRequest(request)])),
+    }),
     async submit({ client, webUi, signal }) {
-      const fleet = await client.startFleet(input);
+      const known = await pMap(clusters, async ({ name }) => [name, await identityOf(name, options)] as const, {
+        concurrency: 1,
+      });
+      const fleet = await client.startFleet(input, { identities: Object.fromEntries(known) });
       if (webUi) console.error(`Web UI: ${linkTo(webUi, client, fleet)}`);
       return follow(fleet, options, signal);
     },

@@ -9,10 +9,9 @@ import {
   showFleetPlan,
 } from '../../api/fleet-upgrade.js';
 import type { Plan } from '../../api/plan.js';
-import { parseRequest } from '../../domain/request/request.js';
 import { readFleetFile } from '../../input/fleet-file.js';
-import { Clusters } from '../../operations/clusters.js';
-import { makePlan } from '../../operations/plan.js';
+import { planAsAdministrator } from '../../operations/plan.js';
+import { wholeRequest } from '../../operations/request.js';
 import type { ActivitySettings } from '../../operations/settings.js';
 import { activitySettingsOf, parseSettings } from '../../worker/settings.js';
 import { ExitCode, exitCodeOfRefusal } from '../exit.js';
@@ -59,16 +58,11 @@ async function planCluster(
   { name, request }: Member,
   settings: ActivitySettings,
 ): Promise<{ plan?: Plan; problems: Finding[] }> {
-  const parsed = parseRequest(request);
-  if (!parsed.ok) return { problems: parsed.problems };
-  const clusters = new Clusters(settings);
   try {
-    const { plan } = await makePlan(await clusters.open(name), settings, parsed.request, { skipped: [] }, 'full');
+    const plan = await planAsAdministrator(name, wholeRequest(request), settings);
     return { plan, problems: plan.problems };
   } catch (error) {
     if (error instanceof Trouble) return { problems: [error.finding] };
     throw error;
-  } finally {
-    await clusters.close();
   }
 }

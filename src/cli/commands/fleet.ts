@@ -1,6 +1,13 @@
 import { type Command, Option } from 'commander';
 import type { FleetSignal } from '../../api/fleet-upgrade.js';
-import { addClusterOptions, addExamples, addOutputOption, addTemporalOptions, addWorkerOptions } from '../options.js';
+import {
+  addClusterOptions,
+  addExamples,
+  addOutputOption,
+  addTemporalOptions,
+  addWorkerOptions,
+  workerFlagsOn,
+} from '../options.js';
 import type { FleetSignalOptions, FleetStatusOptions, FleetUpgradeOptions } from './fleet-action.js';
 import type { FleetPlanOptions } from './fleet-plan-action.js';
 
@@ -46,7 +53,7 @@ function registerUpgrade(fleet: Command): void {
   addExamples(command, 'belay fleet upgrade -f fleet.yaml --exit-on-blocked');
   command.action(async (options: FleetUpgradeOptions) => {
     const { upgradeFleet } = await import('./fleet-action.js');
-    process.exitCode = await upgradeFleet(options);
+    process.exitCode = await upgradeFleet({ ...options, workerFlags: workerFlagsOn(command) });
   });
 }
 

@@ -1,8 +1,7 @@
 import { type Plan, showPlan } from '../../api/plan.js';
 import { parseRequest } from '../../domain/request/request.js';
 import { readRequestFiles } from '../../input/request-files.js';
-import { Clusters } from '../../operations/clusters.js';
-import { makePlan } from '../../operations/plan.js';
+import { planAsAdministrator } from '../../operations/plan.js';
 import { activitySettingsOf, parseSettings } from '../../worker/settings.js';
 import { defaultCluster } from '../default-cluster.js';
 import { ExitCode, ExitError } from '../exit.js';
@@ -27,13 +26,7 @@ export async function printPlan(options: PlanOptions): Promise<number> {
   if (!parsed.ok) throw new ExitError(ExitCode.badInput, parsed.problems.map(renderFinding).join('\n'));
 
   const settings = activitySettingsOf(parseSettings(options));
-  const clusters = new Clusters(settings);
-  try {
-    const cluster = await clusters.open(given.cluster ?? (await defaultCluster(options)));
-    const { plan } = await makePlan(cluster, settings, parsed.request, { skipped: [] }, 'full');
-    console.log(RENDERERS[options.output]({ ...plan, warnings: [...warnings, ...plan.warnings] }));
-    return plan.problems.length > 0 ? ExitCode.badInput : ExitCode.done;
-  } finally {
-    await clusters.close();
-  }
+  const plan = await planAsAdministrator(given.cluster ?? (await defaultCluster(options)), parsed.request, settings);
+  console.log(RENDERERS[options.output]({ ...plan, warnings: [...warnings, ...plan.warnings] }));
+  return plan.problems.length > 0 ? ExitCode.badInput : ExitCode.done;
 }

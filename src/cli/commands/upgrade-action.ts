@@ -1,3 +1,4 @@
+import { workflowIdOf } from '../../api/cluster-upgrade.js';
 import { command } from '../../api/command.js';
 import type { Finding } from '../../api/finding.js';
 import { type BelayClient, NoSuchRunError } from '../../client/index.js';
@@ -6,13 +7,14 @@ import { readRequestFiles } from '../../input/request-files.js';
 import { loadContext } from '../../input/talosconfig.js';
 import { defaultCluster } from '../default-cluster.js';
 import { ExitCode, ExitError } from '../exit.js';
-import { type FollowFlags, followRequest } from '../follow.js';
-import { withHost } from '../host.js';
-import type { ClusterOptions, RequestOptions, TemporalOptions } from '../options.js';
+import { followRequest } from '../follow.js';
+import { type HostOptions, withHost } from '../host.js';
+import { contextOf, identityOf } from '../identity.js';
+import type { RequestOptions } from '../options.js';
 import { renderFinding } from '../render/text.js';
 import { linkTo } from '../temporal.js';
 
-export type UpgradeOptions = RequestOptions & FollowFlags & ClusterOptions & TemporalOptions;
+export type UpgradeOptions = RequestOptions & HostOptions;
 
 export async function upgrade(options: UpgradeOptions): Promise<number> {
   const { given, warnings } = await readRequestFiles(options.file ?? [], options);
@@ -25,13 +27,15 @@ export async function upgrade(options: UpgradeOptions): Promise<number> {
 
   return withHost(options, {
     goesOn: command('The upgrade goes on', 'belay', 'status', cluster, '--watch'),
-    async beforeEmbedding({ talosconfig, clusterName }) {
-      if (notWhole) throw notWhole;
-      await loadContext(talosconfig, cluster === clusterName ? await defaultCluster({ talosconfig }) : cluster);
+    workflowId: workflowIdOf(cluster),
+    async errand() {
+      if (!parsed.ok) throw refusal(parsed.problems);
+      await loadContext(options.talosconfig, await contextOf(cluster, options));
+      return { requests: new Map([[cluster, parsed.request]]) };
     },
     async submit({ client, webUi, signal }) {
       if (notWhole && !(await isRunning(client, cluster))) throw notWhole;
-      const submission = await client.request(cluster, given);
+      const submission = await client.request(cluster, given, { identity: await identityOf(cluster, options) });
       if (webUi) console.error(`Web UI: ${linkTo(webUi, client, submission.upgrade)}`);
       return followRequest(submission, options, signal);
     },

@@ -6,6 +6,7 @@ import {
   addRequestOptions,
   addTemporalOptions,
   addWorkerOptions,
+  workerFlagsOn,
 } from '../options.js';
 import type { UpgradeOptions } from './upgrade-action.js';
 
@@ -28,6 +29,6 @@ export function registerUpgrade(program: Command): void {
     "echo 'nodes: {maxUnavailable: 3}' | belay upgrade -f - --detach    # changes a running upgrade",
   ).action(async (options: UpgradeOptions) => {
     const { upgrade } = await import('./upgrade-action.js');
-    process.exitCode = await upgrade(options);
+    process.exitCode = await upgrade({ ...options, workerFlags: workerFlagsOn(command) });
   });
 }

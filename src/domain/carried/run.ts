@@ -36,6 +36,8 @@ export const requestsSchema = z.object({
   entries: z.array(
     z.object({
       id: text.optional(),
+      /** That of the cluster which its sender means. */
+      identity: text.optional(),
       receivedAt: text,
       verdict: z.enum(['pending', 'accepted', 'unchanged', 'rejected', 'unserved']),
       message: text,
@@ -183,6 +185,8 @@ const hookSpan = z.object({
 const hooks = z.object({
   /** Each hook that a span still owes, once. */
   owed: z.array(hook),
+  /** After hooks that were given up, so that what their before hooks did may still stand. */
+  undone: z.array(findingSchema).optional(),
   /** Each open span, with the places in `owed` of its after hooks. */
   spans: z.array(hookSpan.extend({ after: z.array(z.int().min(0)) })),
 });

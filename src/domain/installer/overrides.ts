@@ -11,6 +11,13 @@ export const IMAGE_ANNOTATION = 'talos-belay/image';
 const VERSION_ANNOTATION = 'talos-belay/version';
 const TUPPR = 'tuppr.home-operations.com';
 
+/** Those that choose an installer or a version. */
+export const CHOOSING_ANNOTATIONS = [
+  IMAGE_ANNOTATION,
+  VERSION_ANNOTATION,
+  ...['version', 'factory-url', 'schematic'].map((name) => `${TUPPR}/${name}`),
+];
+
 const REFERENCE = /^[\w.:[\]-]+(\/[\w.-]+)+(:\w[\w.-]*)?(@sha256:[0-9a-f]{64})?$/;
 
 /** What a Node's annotations ask for in place of the request. */

@@ -54,6 +54,11 @@ const HOMES: Record<ImageKey, Home> = {
 
 export const IMAGE_KEYS = Object.keys(HOMES).filter((key): key is ImageKey => key in HOMES);
 
+/** What Talos runs for a component whose config names no image. */
+export function stockImage(component: Component, version: string): string {
+  return `${component === 'kubelet' ? 'ghcr.io/siderolabs' : 'registry.k8s.io'}/${component}:${version}`;
+}
+
 /** Where one config keeps one image. `kind` is undefined for the classic document. */
 interface Place {
   kind: string | undefined;

@@ -25,7 +25,9 @@ export const claimSchema = z.object({
   from: z.string().optional(),
   fromImage: z.string().optional(),
   /** What that boot had, which the next is compared with. */
-  before: z.object({ platform: z.string(), kernelArgs: z.array(z.string()) }).optional(),
+  before: z
+    .object({ platform: z.string(), kernelArgs: z.array(z.string()), extensions: z.array(z.string()).optional() })
+    .optional(),
   /** What Talos has found amiss ever since the node was claimed. The next boot is forgiven that. */
   faults: z.array(z.string()).optional(),
   /** Whether the cordon is ours to lift. */

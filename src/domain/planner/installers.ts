@@ -1,7 +1,7 @@
 import type { Finding } from '../../api/finding.js';
 import type { Stage, Verdict } from '../../api/plan.js';
 import { installsOf } from '../../api/stages.js';
-import { extensionsCommand, kubectl, talosctl } from '../commands.js';
+import { editConfigCommand, extensionsCommand, talosctl } from '../commands.js';
 import { chooseInstaller } from '../installer/choice.js';
 import { EMPTY_SCHEMATIC } from '../installer/names.js';
 import { IMAGE_ANNOTATION } from '../installer/overrides.js';
@@ -30,9 +30,10 @@ export function addInstallers(stages: Stage[], { models }: ClusterModel, { talos
     problems.push(...invalidInstallSection(model.node, step.version));
     const installer = chooseInstaller(machine, machine.images.installer.image, wishOf(model, talos), step.version);
     if (!installer.ok) {
-      const message = `No installer is safe for ${name}: ${installer.cause}.`;
-      const commands = [kubectl('Name its installer', 'annotate', 'node', name, `${IMAGE_ANNOTATION}=REPOSITORY`)];
-      problems.push({ reason: installer.reason, message, node: name, commands });
+      const message =
+        `No installer is safe for ${name}: ${installer.cause}. ` +
+        `Name its installer as ${IMAGE_ANNOTATION}, under machine.nodeAnnotations in its machine config.`;
+      problems.push({ reason: installer.reason, message, node: name, commands: [editConfigCommand(address)] });
       continue;
     }
     step.image = installer.image;

@@ -3,12 +3,14 @@ import type { Component, PlanLimits, StaticPod } from '../../api/plan.js';
 import { editConfigCommand } from '../commands.js';
 import { retagImage, versionOfImage } from '../installer/image-reference.js';
 import { SCHEMATIC_ANNOTATION } from '../installer/names.js';
-import { isHeld, type Overrides, readOverrides } from '../installer/overrides.js';
+import { isHeld, type Overrides } from '../installer/overrides.js';
+import { stockImage } from '../machine-config/images.js';
 import { HOP_ANNOTATION } from '../node/hop-mark.js';
 import { ghostsAmong, type Observation, type ObservedNode, STATIC_PODS } from '../observation.js';
 import type { Request } from '../request/request.js';
 import { matchesSelector } from '../request/selector.js';
 import { RISKS } from '../risks/table.js';
+import { vouchedOverrides } from '../trust/annotations.js';
 import { newestOf, oldestOf } from '../versions/version.js';
 import { type EtcdModel, etcdOf } from './etcd-path.js';
 
@@ -66,8 +68,8 @@ export function modelOf(observation: Observation, request: Request, limits: Plan
 
   const models = nodes.map((node): NodeModel => {
     const restraint = restraintOf(node, request, limits);
-    const { overrides, problems: unreadable } = readOverrides(node);
-    if (!restraint && request.talos) problems.push(...unreadable);
+    const { overrides, problems: unusable } = vouchedOverrides(node, request);
+    if (!restraint && request.talos) problems.push(...unusable);
     const own = node.role === 'controlplane' ? controlPlaneParts(node, peers, observation) : [];
     const parts = [...own, kubelet(node, unfinishedHop)];
     if (restraint !== 'not-talos') {
@@ -128,7 +130,7 @@ function read(component: Component, image: string | undefined, running: string |
 }
 
 function kubelet({ machine, kubelet: running, ready }: ObservedNode, unfinishedHop: string | undefined): Reading {
-  const image = machine?.images.kubelet.image ?? (running && `ghcr.io/siderolabs/kubelet:${running}`);
+  const image = machine?.images.kubelet.image ?? (running && stockImage('kubelet', running));
   // A half-done hop may have stopped at this very kubelet.
   return read('kubelet', image, running, running !== undefined && (ready || running !== unfinishedHop));
 }
@@ -137,12 +139,16 @@ function controlPlaneParts(node: ObservedNode, peers: ObservedNode[], { proxyIma
   // A control plane that cannot be read is taken to be set up like one that can.
   const images = (node.machine ?? peers.find(({ machine }) => machine)?.machine)?.images;
   const oldest = oldestOf(peers.flatMap(({ pods }) => versionOfImage(pods['kube-apiserver']?.image ?? '') ?? []));
-  const assumed = (component: Component) =>
-    (oldest ?? node.kubelet) && `registry.k8s.io/${component}:${oldest ?? node.kubelet}`;
+  // An object in the cluster may tell the version, but only a machine config may choose the repository.
+  const assumed = (component: Component, seen: string | undefined) => {
+    const version = seen === undefined ? (oldest ?? node.kubelet) : versionOfImage(seen);
+    return version && stockImage(component, version);
+  };
 
   const staticPod = (component: StaticPod): Reading => {
     const pod = node.pods[component];
-    const image = node.machine?.images[component].image ?? pod?.image ?? assumed(component);
+    const known = node.machine ? node.machine.images[component].image : pod?.image;
+    const image = known ?? assumed(component, pod?.image);
     return read(component, image, pod && versionOfImage(pod.image), pod?.ready === true && pod.image === image);
   };
   const pods = STATIC_PODS.filter((name) => (!node.machine && node.pods[name]) || !images?.[name].disabled).map(
@@ -152,7 +158,7 @@ function controlPlaneParts(node: ObservedNode, peers: ObservedNode[], { proxyIma
 
   if (node.machine) {
     const { image } = node.machine.images['kube-proxy'];
-    const proxy = read('kube-proxy', image ?? proxyImage ?? assumed('kube-proxy'), undefined, true);
+    const proxy = read('kube-proxy', image ?? assumed('kube-proxy', proxyImage), undefined, true);
     return [...pods, typeof proxy === 'object' ? { ...proxy, implicit: !image } : proxy];
   }
   // Its config cannot be seen, and kube-proxy's image comes after the static pods, so it is as far as they are at best.

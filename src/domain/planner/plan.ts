@@ -2,6 +2,7 @@ import { distinct, type Finding } from '../../api/finding.js';
 import { type NodeSummary, type Plan, type PlanLimits, refOf, type Stage } from '../../api/plan.js';
 import type { Observation, ObservedNode } from '../observation.js';
 import { type Request, targetOf } from '../request/request.js';
+import { untrustedClaims } from './claims.js';
 import { addInstallers } from './installers.js';
 import { type Course, courseOf, nextHop } from './kubernetes-hop.js';
 import { type ClusterModel, modelOf } from './model.js';
@@ -44,6 +45,7 @@ export function plan(observation: Observation, request: Request, limits: PlanLim
       path.problems,
       quorumLoss(cluster, stages, request),
       installers.problems,
+      untrustedClaims(observation.nodes, stages, request, limits),
     ),
     warnings: distinct(
       path.warnings,

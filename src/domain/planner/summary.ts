@@ -2,19 +2,14 @@ import type { ClaimedNode, PlanQuestion, PlanSummary } from '../../api/activitie
 import type { Finding } from '../../api/finding.js';
 import { type Plan, refOf, type Stage } from '../../api/plan.js';
 import type { Reason } from '../../api/reasons.js';
-import { CLAIMED_FOR, countSteps, type PackedStage, packSteps, type Step, workOf } from '../../api/stages.js';
-import { isHeld } from '../installer/overrides.js';
-import { type Claim, isCommitted } from '../node/claim.js';
-import { isArmed } from '../node/claim-rules.js';
+import { countSteps, type PackedStage, packSteps, type Step, workOf } from '../../api/stages.js';
 import { pinsOf } from '../node/expectation.js';
 import { awaitsReboot, ghostsAmong, isDown, type Observation, type ObservedNode } from '../observation.js';
 import { matchesSelector } from '../request/selector.js';
-import { minorOf } from '../versions/version.js';
+import { type Claimed, isClaimed, isReplacedIn, needsAttention } from './claims.js';
 import { configuredVersion } from './model.js';
 import { roleFirst } from './order.js';
 import { someOf } from './wording.js';
-
-type Claimed = ObservedNode & { claim: Claim };
 
 /** The warnings of a plan that say why a node stays behind. */
 const EXCEPTIONS: Reason[] = [
@@ -43,9 +38,10 @@ export function summarise(plan: Plan, { nodes }: Observation, { request, limits,
   const stepOf = (name: string) => (behind.has(name) ? 'skipped' : pending.has(name) ? 'pending' : 'done');
 
   const [first] = plan.stages;
-  const claimed = nodes.filter((node): node is Claimed => node.claim !== undefined);
-  const replaced = first && plan.problems.length === 0 ? claimed.filter((node) => isReplacedIn(first, node)) : [];
-  const due = claimed.filter((node) => !replaced.includes(node) && needsAttention(node, plan, limits.skipped));
+  // A run sees claims through whatever else is wrong, so it is given none while one may be forged.
+  const claimed = plan.problems.some(({ reason }) => reason === 'ClaimNotTrusted') ? [] : nodes.filter(isClaimed);
+  const replaced = plan.problems.length === 0 ? claimed.filter((node) => isReplacedIn(first, node)) : [];
+  const due = claimed.filter((node) => !replaced.includes(node) && needsAttention(node, plan.stages, limits.skipped));
   const armed = armedStage(due);
   const next = armed ?? first;
   return {
@@ -92,27 +88,6 @@ function armedStage(due: Claimed[]): Stage | undefined {
     .filter(({ claim }) => claim.version === to)
     .map((node) => ({ ...refOf(node), version: to, image: node.claim.image, schematic: node.claim.schematic }));
   return { kind: 'talos', to, nodes: roleFirst('controlplane', steps) };
-}
-
-/** Another image of the same minor, or an older one, is the way out of one that does not work. The next minor is not. */
-function isReplacedIn(stage: Stage, { name, claim, bootId }: Claimed): boolean {
-  if (!isCommitted(claim) || isArmed(claim, bootId)) return false;
-  const { part } = CLAIMED_FOR[claim.purpose];
-  const step = workOf(stage).steps.find((step) => step.node.name === name && step.part === part);
-  return step?.image !== undefined && step.image !== claim.image && minorOf(step.version) <= minorOf(claim.version);
-}
-
-/** A failure counts only while the plan would install the same image again. A skip or a hold leaves a node as it is. */
-function needsAttention(node: Claimed, { stages }: Plan, skipped: string[]): boolean {
-  const { name, claim } = node;
-  if (isCommitted(claim)) return !skipped.includes(name) && !(isHeld(node) && awaitsReboot(node));
-  if (!claim.failed) return true;
-  // A node that cannot be read has no image yet.
-  return stages.some((stage) =>
-    workOf(stage).steps.some(
-      (step) => step.node.name === name && (step.image ? step.image === claim.image : step.version === claim.version),
-    ),
-  );
 }
 
 function exceptionsOf({ leftBehind, warnings }: Plan): Finding[] {

@@ -24,7 +24,8 @@ export async function checkApis({ cluster, reading, plan, request }: Subject): P
   const minors = minorsAhead(nodes, plan);
   const controlPlanes = nodes.filter(({ role, machine }) => role === 'controlplane' && machine);
   const [source] = controlPlanes;
-  if (minors.length === 0 || !source) return {};
+  if (minors.length === 0) return {};
+  if (!source) throw new Trouble('transient', { reason: 'Unreachable', message: 'No control plane answers.' });
 
   const removed = removedApis(minors);
   const listed = removed.filter(mayStrandObjects);

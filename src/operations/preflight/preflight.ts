@@ -1,11 +1,13 @@
-import { type Finding, Trouble } from '../../api/finding.js';
+import { Trouble } from '../../api/finding.js';
 import type { PreflightScope, Verdict } from '../../api/plan.js';
+import type { Reason } from '../../api/reasons.js';
 import { workOf } from '../../api/stages.js';
 import { cautions } from '../../domain/preflight/cautions.js';
 import { judgeApiServers, judgeHealth } from '../../domain/preflight/health.js';
 import { removedArguments } from '../../domain/preflight/removed.js';
+import { readsSecrets } from '../../domain/trust/trust.js';
 import { servingAmong } from '../cover.js';
-import { failingChecks } from '../health-checks.js';
+import { failingChecks, missingNamespace } from '../health-checks.js';
 import { diffManifests } from '../manifests-diff.js';
 import type { Subject } from '../observe.js';
 import { checkApis } from './apis.js';
@@ -15,18 +17,16 @@ import { checkDrains } from './workloads.js';
 export async function preflight(subject: Subject, scope: PreflightScope): Promise<Required<Verdict>> {
   const { reading, plan, request } = subject;
   const { nodes } = reading.observation;
-  const local: Verdict[] = [{ warnings: cautions(nodes, plan, request) }];
-  const remote: Promise<Verdict>[] = [];
-  if (scope !== 'path') {
-    local.push({ problems: removedArguments(nodes, plan) });
-    remote.push(attempt('removed APIs', checkApis(subject)));
-  }
+  const local: Verdict[] = [{ problems: removedArguments(nodes, plan), warnings: cautions(nodes, plan, request) }];
+  // A minor cannot be undone, and a run can be weeks old when it comes to one, so every plan asks.
+  const remote = [attempt('NotChecked', 'removed APIs', checkApis(subject))];
+  if (scope !== 'path') remote.push(checkNamespaces(subject));
   if (scope === 'full') {
     local.push(judgeHealth(nodes, reading.etcd));
     remote.push(
       checkApiServers(subject),
       checkHealth(subject),
-      attempt('what the drains would meet', checkDrains(subject)),
+      attempt('DrainsUnchecked', 'what the drains would meet', checkDrains(subject)),
       checkManifests(subject),
     );
   }
@@ -44,8 +44,15 @@ async function checkApiServers({ cluster, reading, plan }: Subject): Promise<Ver
   return changesAny ? judgeApiServers(controlPlanes, await servingAmong(cluster, controlPlanes)) : {};
 }
 
+async function checkNamespaces({ cluster, request }: Subject): Promise<Verdict> {
+  const missing = await Promise.all(request.healthChecks.map((check) => missingNamespace(cluster.kubernetes, check)));
+  return { problems: missing.filter((finding) => finding !== undefined) };
+}
+
+/** A plan may be made for anyone's pull request, and shown there, so it never looks into a Secret. */
 async function checkHealth({ cluster, request }: Subject): Promise<Verdict> {
-  const failing = await failingChecks(cluster.kubernetes, request.healthChecks);
+  const checks = request.healthChecks.filter((check) => !readsSecrets(check));
+  const failing = await failingChecks(cluster.kubernetes, checks);
   return { warnings: failing.map(({ finding }) => finding) };
 }
 
@@ -55,14 +62,13 @@ async function checkManifests({ cluster, reading, plan, request }: Subject): Pro
   return { warnings: await diffManifests(cluster, controlPlanes, request.kubernetes.manifests) };
 }
 
-/** A check that cannot be made says so, and does not take the other findings with it. */
-async function attempt(what: string, check: Promise<Verdict>): Promise<Verdict> {
+/** A check that cannot be made has not passed. It does not take the other findings with it. */
+async function attempt(reason: Reason, what: string, check: Promise<Verdict>): Promise<Verdict> {
   try {
     return await check;
   } catch (error) {
     if (!(error instanceof Trouble)) throw error;
     const message = `Could not check ${what}. ${error.message}`;
-    const warning: Finding = { reason: 'NotChecked', message, commands: error.finding.commands };
-    return { warnings: [warning] };
+    return { problems: [{ reason, message, commands: error.finding.commands }] };
   }
 }

@@ -29,8 +29,8 @@ export async function cleanUp(run: Run, reached: Target): Promise<Finding[]> {
   await runAfterHooks(run);
   await releaseSilences(run);
   const lock = await releaseLock(run, CLEAN_UP_MS);
-  run.control.warn(...lock);
-  return [...left, ...lock];
+  run.control.warn(...run.hooks.undone, ...lock);
+  return [...left, ...run.hooks.undone, ...lock];
 }
 
 async function releaseClaims(run: Run, unfinished: Change[], reached: Target): Promise<Finding[]> {

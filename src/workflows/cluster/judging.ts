@@ -7,7 +7,7 @@ import { Abandoned, Fatal, Stopped } from '../runtime/interruptions.js';
 import type { RequestEntry } from './requests.js';
 import type { Run } from './run.js';
 import { readWindows } from './safeguards/windows.js';
-import { waitFor } from './waits/wait-for.js';
+import { type Attempt, waitFor } from './waits/wait-for.js';
 
 const FIRST_REQUEST_MS = 10_000;
 /** Someone is watching a run that has just started, and should soon hear that its cluster cannot be reached. */
@@ -46,6 +46,8 @@ export async function judgeRequests(run: Run): Promise<void> {
 /** Returns the problems for which the request is rejected. */
 async function judge(run: Run, entry: RequestEntry): Promise<Finding[]> {
   const { cluster, requests } = run;
+  const { identity } = entry;
+  if (identity) await ask(run, requests.inForce, (activities, call) => activities.identifyCluster(call, identity));
   const amendment = await activities(READ_REQUEST).readRequest({ cluster, given: requests.given, patch: entry.body });
   if ('problems' in amendment) return amendment.problems;
   if (amendment.changed.length === 0) {
@@ -55,9 +57,11 @@ async function judge(run: Run, entry: RequestEntry): Promise<Finding[]> {
   }
 
   const summary = await check(run, amendment.request);
-  if (summary.problems.length > 0) {
+  // That is no fault of the request. The run makes the same check before each stage, and waits for it there.
+  const problems = summary.problems.filter(({ reason }) => reason !== 'NotChecked' || amendment.request.dryRun);
+  if (problems.length > 0) {
     if (!requests.inForce) run.plan.refused(summary);
-    return summary.problems;
+    return problems;
   }
   const stretches = await readWindows(amendment.request);
   if (!run.control.aborting) accept(run, entry, amendment, summary, stretches);
@@ -66,11 +70,13 @@ async function judge(run: Run, entry: RequestEntry): Promise<Finding[]> {
 
 /** Once the run is under way it disturbs the cluster's health, which is then not held against a request. */
 function check(run: Run, request: Request): Promise<PlanSummary> {
-  const { isWanted: underWay } = run.lock;
-  const timeoutMs = underWay ? request.nodes.timeout : FIRST_READING_MS;
-  return waitFor(run, { for: 'requestCheck', timeoutMs }, (activities, call) =>
-    activities.planUpgrade(call, { request, limits: run.limits, scope: underWay ? 'request' : 'full' }),
-  );
+  const scope = run.lock.isWanted ? 'request' : 'full';
+  return ask(run, request, (activities, call) => activities.planUpgrade(call, { request, limits: run.limits, scope }));
+}
+
+function ask<T>(run: Run, request: Request | undefined, attempt: Attempt<T>): Promise<T> {
+  const timeoutMs = run.lock.isWanted && request ? request.nodes.timeout : FIRST_READING_MS;
+  return waitFor(run, { for: 'requestCheck', timeoutMs }, attempt);
 }
 
 function accept(run: Run, entry: RequestEntry, amendment: Amendment, summary: PlanSummary, stretches: Stretch[]): void {

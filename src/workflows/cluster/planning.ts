@@ -12,6 +12,8 @@ import { waitFor } from './waits/wait-for.js';
 
 /** A stage is rolled again for nodes that joined meanwhile, but only this often. */
 const MOST_PASSES = 3;
+/** For how long a check that cannot be made is tried again before it blocks the run. */
+const CHECK_AGAIN_MS = 30_000;
 
 /**
  * Reads every node, and plans from that alone. No stage begins while the record has a change that is still open, or one
@@ -51,7 +53,10 @@ function readCluster(run: Run): Promise<PlanSummary> {
   return waitFor(run, { for: 'plan' }, async (activities, call) => {
     const outcome = await activities.planUpgrade(call, { request: run.request, limits: run.limits, scope: 'path' });
     if (outcome.kind !== 'done' || outcome.value.claims.length > 0 || run.record.open.length > 0) return outcome;
-    return outcome.value.problems.length > 0 ? blockedUntilFixed(...outcome.value.problems) : outcome;
+    const { problems } = outcome.value;
+    if (problems.length === 0) return outcome;
+    if (problems.some(({ reason }) => reason !== 'NotChecked')) return blockedUntilFixed(...problems);
+    return { kind: 'waiting', findings: problems, timeoutMs: Math.min(CHECK_AGAIN_MS, run.request.nodes.timeout) };
   });
 }
 

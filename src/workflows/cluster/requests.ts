@@ -1,5 +1,6 @@
 import type { Amendment } from '../../api/activities.js';
 import type { StateOf } from '../../api/carried.js';
+import type { RequestReceipt } from '../../api/cluster-upgrade.js';
 import type { Finding } from '../../api/finding.js';
 import { describeTarget, type Target } from '../../api/plan.js';
 import type { RequestRecord } from '../../api/progress.js';
@@ -73,8 +74,9 @@ export class Requests {
     this.#inForce = request;
   }
 
-  receive(body: unknown, id?: string): undefined {
-    const entry: RequestEntry = { id, receivedAt: new Date().toISOString(), verdict: 'pending', message: '', body };
+  receive(body: unknown, { id, identity }: RequestReceipt = {}): undefined {
+    const receivedAt = new Date().toISOString();
+    const entry: RequestEntry = { id, identity, receivedAt, verdict: 'pending', message: '', body };
     this.#state.entries.push(entry);
     const { pending } = this;
     const refuse = (message: string) => this.reject(entry, [{ reason: 'InvalidRequest', message }]);
@@ -111,7 +113,7 @@ export class Requests {
   }
 
   #settle(entry: RequestEntry, verdict: RequestEntry['verdict'], message: string): void {
-    Object.assign(entry, { verdict, message, body: undefined, runNow: undefined });
+    Object.assign(entry, { verdict, message, body: undefined, identity: undefined, runNow: undefined });
     const forgotten = this.#state.entries.filter((other) => other.verdict !== 'pending').slice(0, -MOST_JUDGED);
     this.#state.entries = this.#state.entries.filter((other) => !forgotten.includes(other));
   }

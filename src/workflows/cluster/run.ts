@@ -84,7 +84,10 @@ export class Run {
 
   /** What the planner must know that the cluster cannot tell it. */
   get limits(): PlanLimits {
-    return { ...this.record.limits, joinedBy: this.plan.joinedBy };
+    const chosen = this.record.open.flatMap(({ part, image, isAdopted, isArmed }) =>
+      part === 'talos' && image && !isAdopted && !isArmed ? image : [],
+    );
+    return { ...this.record.limits, installing: [...new Set(chosen)], joinedBy: this.plan.joinedBy };
   }
 
   /** The first argument of an activity that looks once. */

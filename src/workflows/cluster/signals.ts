@@ -30,7 +30,7 @@ export function listenToOperators(run: Run): void {
     },
     request: {
       description: 'Merge a request into this run.',
-      handle: (_, [body, receipt]) => requests.receive(body, fieldsOf(receipt).id),
+      handle: (_, [body, receipt]) => requests.receive(body, fieldsOf(receipt)),
     },
   } satisfies Record<SignalName, Signal>);
   setHandler(defineQuery<Progress>(PROGRESS_QUERY), () => progressOf(run), {

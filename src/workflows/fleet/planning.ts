@@ -1,6 +1,6 @@
 import { ActivityFailure, isCancellation, rootCause, workflowInfo } from '@temporalio/workflow';
 import type { Finding } from '../../api/finding.js';
-import { about, aliasProblems, type Member } from '../../api/fleet-upgrade.js';
+import { about, aliasProblems, identityIn, type Member } from '../../api/fleet-upgrade.js';
 import { activities, retriedActivities } from '../runtime/activities.js';
 import { Fatal, unless } from '../runtime/interruptions.js';
 import type { FleetRun } from './run.js';
@@ -61,10 +61,15 @@ async function survey({ name, request: given }: Member): Promise<Survey> {
     if ('problems' in amendment) return { name, problems: amendment.problems };
     // A run under way disturbs the cluster's health. The fleet's own run checks it when its turn has come.
     const { ended: isIdle } = await retriedActivities(`look for a run on ${name}`).watchClusterRun({ cluster: name });
-    const outcome = await activities(`plan ${name}`).planUpgrade(
-      { cluster: name, run: workflowInfo().firstExecutionRunId, pollMs: POLL_MS, quietMs: POLL_MS },
-      { request: amendment.request, limits: { skipped: [] }, scope: isIdle ? 'full' : 'request' },
-    );
+    const call = { cluster: name, run: workflowInfo().firstExecutionRunId, pollMs: POLL_MS, quietMs: POLL_MS };
+    const identity = identityIn(workflowInfo().memo, name);
+    const known = identity && (await activities(`identify ${name}`).identifyCluster(call, identity));
+    if (known && known.kind !== 'done') return { name, problems: known.findings };
+    const outcome = await activities(`plan ${name}`).planUpgrade(call, {
+      request: amendment.request,
+      limits: { skipped: [] },
+      scope: isIdle ? 'full' : 'request',
+    });
     if (outcome.kind !== 'done') return { name, problems: outcome.findings };
     const { clusterId, outline, claims, exceptions, absent, problems, warnings } = outcome.value;
     const upToDate = isIdle && [outline, claims, exceptions, absent].every(({ length }) => length === 0);

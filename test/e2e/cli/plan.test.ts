@@ -25,7 +25,7 @@ beforeAll(async () => {
       { name: 'signed', role: 'worker', schematic, secureBoot: true, configPatch: gated },
     ],
   });
-  clusters = new Clusters({ talosconfig: lab.talosconfig });
+  clusters = new Clusters({ talosconfig: lab.talosconfig, trustRequests: true });
   await lab.deploy({ name: 'pg', replicas: 1, budget: { minAvailable: 1 }, node: 'stale' });
 });
 

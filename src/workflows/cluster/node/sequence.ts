@@ -82,10 +82,12 @@ function resultOf(run: Run, error: unknown): NodeResult {
 }
 
 /** Returns a verified node to service. */
-async function release(run: Run, { node, image, claim, claimed }: Change): Promise<void> {
+async function release(run: Run, { node, image, claim, claimed, isAdopted, isArmed }: Change): Promise<void> {
   if (!claimed || !image) return;
+  const { talos, allow } = run.request;
+  const adoptedUnder = isAdopted || isArmed ? { talos, allow } : undefined;
   const released = waitFor(run, { for: 'release', node: node.name }, (activities, call) =>
-    activities.releaseNode(call, { node, claim, image }),
+    activities.releaseNode(call, { node, claim, image, adoptedUnder }),
   );
   const warnings = await catching([Removed], released);
   if (warnings) run.control.warn(...warnings);

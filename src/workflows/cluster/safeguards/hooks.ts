@@ -1,9 +1,10 @@
 import { uuid4 } from '@temporalio/workflow';
 import type { HookRun } from '../../../api/activities.js';
 import type { StateOf } from '../../../api/carried.js';
+import type { Finding } from '../../../api/finding.js';
 import { packSpans, type Span, unpackSpans } from '../../../api/hook-spans.js';
 import { done } from '../../../api/outcome.js';
-import type { HookPhase } from '../../../api/request.js';
+import type { Hook, HookPhase } from '../../../api/request.js';
 import { STAGE_KINDS } from '../../../api/stages.js';
 import { catching, Parked, Skipped, Stopped } from '../../runtime/interruptions.js';
 import type { Change } from '../record.js';
@@ -12,17 +13,29 @@ import { type Attempt, tryFor, type WaitOptions, waitFor } from '../waits/wait-f
 
 /** Beyond a Job's own deadline, for Kubernetes to notice it. */
 const GRACE_MS = 60_000;
+const MOST_UNDONE = 50;
 
 /** Which hooks have run, and which are owed. */
 export class Hooks {
   #spans: Span[];
+  #undone: Finding[];
 
   constructor(carried?: StateOf<'hooks'>) {
     this.#spans = carried ? unpackSpans(carried) : [];
+    this.#undone = carried?.undone ?? [];
   }
 
   get carried(): StateOf<'hooks'> {
-    return packSpans(this.#spans);
+    return { ...packSpans(this.#spans), undone: this.#undone };
+  }
+
+  /** The after hooks that were given up. */
+  get undone(): readonly Finding[] {
+    return this.#undone;
+  }
+
+  leaveUndone(finding: Finding): void {
+    this.#undone = [...this.#undone, finding].slice(-MOST_UNDONE);
   }
 
   get spans(): readonly Readonly<Span>[] {
@@ -79,7 +92,7 @@ export async function runBeforeHooks(run: Run, change?: Change): Promise<void> {
   }
 }
 
-/** Runs the after hooks that are owed for the run, or for one node. One that fails is a warning. */
+/** Runs the after hooks that are owed for the run, or for one node. One that fails blocks the run. */
 export async function runAfterHooks(run: Run, node?: string): Promise<void> {
   const { hooks } = run;
   const span = hooks.around(node);
@@ -94,10 +107,24 @@ export async function runAfterHooks(run: Run, node?: string): Promise<void> {
     hooks.advance(span, { running: undefined });
   }
   for (const hook of span.after) {
-    await tryFor(run, ...hookWait(run, span, node ? 'afterNode' : 'afterRun', hook));
+    await runAfterHook(run, span, hook);
     hooks.advance(span, { after: span.after.slice(1) });
   }
   hooks.close(span);
+}
+
+async function runAfterHook(run: Run, span: Readonly<Span>, owed: Hook): Promise<void> {
+  const { node } = span;
+  const phase = node ? 'afterNode' : 'afterRun';
+  const [options, attempt] = hookWait(run, span, phase, owed);
+  const ran = await tryFor(run, options, (activities, call) => {
+    // No request takes an after hook away, but `retry` runs one that has mended it.
+    const mended = call.retried && run.request.hooks[phase].find(({ name }) => name === owed.name);
+    return (mended ? hookWait(run, span, phase, mended)[1] : attempt)(activities, call);
+  });
+  if (ran !== undefined) return;
+  const message = `The ${phase} hook ${owed.name}${node ? ` for ${node}` : ''} did not succeed, so what it undoes may still stand.`;
+  run.hooks.leaveUndone({ reason: 'LeftInCluster', message, node });
 }
 
 /** For a change whose before hooks have run, though the run has no note of them. */

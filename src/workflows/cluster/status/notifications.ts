@@ -60,9 +60,11 @@ export class Notifications {
 
 export async function watchBlocks(run: Run): Promise<void> {
   const { notifications, waits } = run;
+  // Winding down parks or ends every block, but that of an after hook.
+  const isLasting = () => !run.windingDown || waits.isOwedBlocked;
   for (;;) {
     // A retry lifts a block at least until its next look, which is not yet news.
-    await condition(() => waits.blocked !== notifications.saidBlocked && !waits.isRetrying && !run.windingDown);
+    await condition(() => waits.blocked !== notifications.saidBlocked && !waits.isRetrying && isLasting());
     const causes = waitingOnOf(run).filter(({ blocked }) => blocked);
     notifications.announceBlock(waits.blocked, run.requests.target, causes);
   }

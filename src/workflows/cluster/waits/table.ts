@@ -15,6 +15,8 @@ export interface WaitRules {
   onSkip: OpenWait['onSkip'];
   /** It is given up where another would block, and outlasts an abort. */
   bestEffort?: true;
+  /** It undoes something, so it is never parked, and blocks even a run that is ending. */
+  isOwed?: true;
   /** The node has been changed and not verified, so its deletion blocks the run as `NodeLost`. */
   needsNode?: true;
 }
@@ -55,8 +57,8 @@ export const WAITS = {
   beforeRun: { verb: 'beforeRun hook', kind: 'seenThrough', onSkip: 'pass' },
   beforeNode: { verb: 'beforeNode hook', kind: 'seenThrough', onSkip: 'node' },
   runningHook: { verb: 'finish hook', kind: 'seenThrough', onSkip: 'pass', bestEffort: true },
-  afterNode: { verb: 'afterNode hook', kind: 'seenThrough', onSkip: 'pass', bestEffort: true },
-  afterRun: { verb: 'afterRun hook', kind: 'seenThrough', onSkip: 'pass', bestEffort: true },
+  afterNode: { verb: 'afterNode hook', kind: 'seenThrough', onSkip: 'pass', isOwed: true },
+  afterRun: { verb: 'afterRun hook', kind: 'seenThrough', onSkip: 'pass', isOwed: true },
 
   sweep: { verb: 'release claims', kind: 'seenThrough', onSkip: 'pass', bestEffort: true },
   unlock: { verb: 'unlock the cluster', kind: 'seenThrough', onSkip: 'pass', bestEffort: true },

@@ -141,7 +141,7 @@ class Waiting {
   #obey(): void {
     if (this.#skipped) throw new Skipped();
     if (this.#stopping) throw new Stopped();
-    if (this.wait.blocked && this.run.control.aborting) throw new Abandoned(this.wait.findings);
+    if (this.wait.blocked && this.#isGivenUp) throw new Abandoned(this.wait.findings);
     if (this.#parking) throw new Parked();
   }
 
@@ -151,13 +151,19 @@ class Waiting {
     return passed || (onSkip === 'node' && node !== undefined && this.run.record.isSkipped(node));
   }
 
+  /** An abort waits for no person, except to run what is owed and has never been tried. */
+  get #isGivenUp(): boolean {
+    const isUntried = this.#rules.isOwed && this.wait.findings.some(({ reason }) => reason === 'NotTrusted');
+    return this.run.control.aborting && !isUntried;
+  }
+
   get #stopping(): boolean {
     return this.run.control.aborting && this.#rules.kind !== 'seenThrough' && !this.#rules.bestEffort;
   }
 
   get #parking(): boolean {
     const { wait, run } = this;
-    if (run.control.aborting || this.#rules.bestEffort || !run.windingDown) return false;
+    if (run.control.aborting || this.#rules.bestEffort || this.#rules.isOwed || !run.windingDown) return false;
     if (wait.blocked || (run.control.historyFull && wait.spentMs >= PARK_AFTER_MS)) return true;
     // What the run as a whole reads for an outdated plan is of no use any more.
     return this.#rules.kind === 'reading' && !wait.node && run.plan.isOutdated;
@@ -217,16 +223,16 @@ class Waiting {
 
   /** Waits in the workflow, holding no activity slot. The longer it has been, the less often it looks. */
   async #block(outcome: Unfinished): Promise<void> {
-    if (this.#rules.bestEffort || this.run.control.aborting) throw new Abandoned(outcome.findings);
+    if (this.#rules.bestEffort || this.#isGivenUp) throw new Abandoned(outcome.findings);
     this.run.waits.block(this.wait);
     const restMs = Math.min(Math.max((Date.now() - this.wait.since) / 10, SHORTEST_LOOK_MS), LONGEST_REST_MS);
     await this.#rest(outcome.kind === 'waiting' || outcome.recheck ? Math.round(restMs) : undefined);
   }
 
   async #rest(ms: number | undefined): Promise<void> {
-    const { wait, run } = this;
+    const { wait } = this;
     const { blocked } = wait;
-    const woken = () => wait.blocked !== blocked || this.#skipped || this.#parking || (blocked && run.control.aborting);
+    const woken = () => wait.blocked !== blocked || this.#skipped || this.#parking || (blocked && this.#isGivenUp);
     await (ms === undefined ? condition(woken) : condition(woken, ms, { summary: `before ${this.#label}` }));
   }
 }

@@ -31,6 +31,10 @@ export class Waits {
     return this.#all.some(({ blocked }) => blocked);
   }
 
+  get isOwedBlocked(): boolean {
+    return [...this.#active].some(([{ blocked }, id]) => blocked && 'isOwed' in WAITS[id.for]);
+  }
+
   get blockedNodes(): string[] {
     return this.#all.flatMap(({ blocked, node }) => (blocked && node !== undefined ? node : []));
   }

@@ -1,0 +1,66 @@
+import type { Finding } from '../../api/finding.js';
+import { COMPONENTS, type Component } from '../../api/plan.js';
+import { chooseInstaller } from '../installer/choice.js';
+import { retagImage, splitImage, versionOfImage } from '../installer/image-reference.js';
+import { type ImageKey, stockImage } from '../machine-config/images.js';
+import type { ObservedMachine } from '../observation.js';
+import { compareVersions } from '../versions/version.js';
+import { type AnnotatedNode, type ConfiguredSystem, type InstallerChoice, vouchedOverrides } from './annotations.js';
+import type { Trust } from './trust.js';
+
+export type ReadNode = AnnotatedNode & { machine: ConfiguredSystem };
+
+const NO_CHOICE: InstallerChoice = { allow: [] };
+
+/**
+ * Whether an installer is another tag of one that the node runs, that its machine config names or that `choice` gives
+ * it. A digest outranks the tag, so an image with one counts only if it is named in full.
+ */
+export function isInstallerFor(node: ReadNode, image: string, choice = NO_CHOICE): boolean {
+  if (choice.allow.includes('node-annotations') && node.claim?.image === image) return true;
+  const version = versionOfImage(image);
+  if (!version) return false;
+  const configured = node.machine.images.installer.image;
+  const chosen = [NO_CHOICE, choice].flatMap((each) => {
+    const wish = { request: each.talos ?? {}, overrides: vouchedOverrides(node, each).overrides };
+    const installer = chooseInstaller(node.machine, configured, wish, version);
+    return installer.ok ? installer.image : [];
+  });
+  return [...chosen, ...(configured ? [configured] : [])].some(
+    (known) => known === image || `${splitImage(known).repository}:${version}` === image,
+  );
+}
+
+/** Why a node may not be given this installer, if it may not. */
+export function installerRefusal(trust: Trust, node: ReadNode, image: string): Finding | undefined {
+  if (trust.isBoundless || isInstallerFor(node, image, trust.request)) return undefined;
+  const otherwise = 'name that repository as the installer in its machine config';
+  return trust.refusal(`Installing ${image} on ${node.name}`, otherwise, node.name);
+}
+
+/** Why a node may not be given this image of a component, if it may not. */
+export function componentRefusal(
+  trust: Trust,
+  { name, images }: Pick<ObservedMachine, 'images'> & { name: string },
+  key: ImageKey,
+  image: string,
+): Finding | undefined {
+  const component = COMPONENTS.find((known) => known === key);
+  if (trust.isBoundless || (component && isImageOf(component, images[component].image, image, trust))) return undefined;
+  return trust.refusal(`Running ${image} on ${name}`, `name that repository for ${key} in its machine config`, name);
+}
+
+function isImageOf(component: Component, configured: string | undefined, image: string, { request }: Trust): boolean {
+  const version = versionOfImage(image);
+  if (image === configured || !version) return image === configured;
+  const own = configured ?? stockImage(component, version);
+  const asked = request?.kubernetes?.imageRepository;
+  return [undefined, asked && `${asked}/${component}`].some((from) => retagImage(own, version, from) === image);
+}
+
+/** It is the image that runs, whatever version a workflow says that it has. */
+export function loweringRefusal(trust: Trust, node: string, image: string, running?: string): Finding | undefined {
+  const version = versionOfImage(image);
+  if (trust.allows('downgrade') || !version || !running || compareVersions(version, running) >= 0) return undefined;
+  return trust.refusal(`Taking ${node} from ${running} down to ${image}`, 'ask for a newer version', node);
+}

@@ -1,0 +1,30 @@
+import { type Finding, Trouble } from '../api/finding.js';
+import type { NodeRef } from '../api/plan.js';
+import { MachineConfig } from '../domain/machine-config/documents.js';
+import { type ImageKey, readImages } from '../domain/machine-config/images.js';
+import { componentRefusal, installerRefusal } from '../domain/trust/images.js';
+import { getNode, withClaim } from '../kubernetes/nodes.js';
+import type { Cluster } from './clusters.js';
+import { activeConfig } from './machine-config.js';
+import { readBooted } from './node.js';
+
+/** Stops an activity that has been asked for more than its worker trusts. */
+export function refuseIf(refusal: Finding | undefined): void {
+  if (refusal) throw new Trouble('needs-person', refusal);
+}
+
+/** Reads a node, and throws unless an administrator has chosen this image's repository for it. */
+export async function requireTrustedImage(cluster: Cluster, ref: NodeRef, key: ImageKey, image: string): Promise<void> {
+  const { trust } = cluster;
+  if (trust.isBoundless) return;
+  const machine = cluster.machine(ref);
+  if (key !== 'installer') {
+    const images = readImages(new MachineConfig((await activeConfig(machine)).text));
+    return refuseIf(componentRefusal(trust, { name: ref.name, images }, key, image));
+  }
+  const [{ system }, node] = await Promise.all([
+    readBooted(machine),
+    trust.allows('node-annotations') ? getNode(cluster.kubernetes, ref.name) : undefined,
+  ]);
+  refuseIf(installerRefusal(trust, { ...ref, annotations: {}, ...(node && withClaim(node)), machine: system }, image));
+}

@@ -1,4 +1,6 @@
 import { z } from 'zod';
+import type { Finding } from '../api/finding.js';
+import { kubectl } from '../domain/commands.js';
 import type { Kubernetes } from './client.js';
 import { unlessAbsent } from './errors.js';
 
@@ -19,8 +21,8 @@ const listSchema = z.object({
   ),
 });
 
-/** tuppr's upgrades that are under way or could start at any moment, as `resource/name`. */
-export async function activeTupprUpgrades(kubernetes: Kubernetes): Promise<{ object: string; phase: string }[]> {
+/** tuppr's upgrades that are under way or could start at any moment. */
+export async function activeTupprUpgrades(kubernetes: Kubernetes): Promise<Finding[]> {
   const lists = ['talosupgrades', 'kubernetesupgrades'].map(async (resource) => {
     const list = await unlessAbsent(kubernetes.json('GET', `${API}/${resource}`));
     return (list ? listSchema.parse(list).items : [])
@@ -28,7 +30,12 @@ export async function activeTupprUpgrades(kubernetes: Kubernetes): Promise<{ obj
         ({ metadata, status }) =>
           WORKING.has(status.phase) || (ABOUT_TO.has(status.phase) && !(SUSPEND in metadata.annotations)),
       )
-      .map(({ metadata, status }) => ({ object: `${resource}/${metadata.name}`, phase: status.phase }));
+      .map(({ metadata, status }) => active(`${resource}/${metadata.name}`, status.phase));
   });
   return (await Promise.all(lists)).flat();
+}
+
+function active(object: string, phase: string): Finding {
+  const message = `tuppr's ${object} is active (${phase}). Let it finish, or suspend it.`;
+  return { reason: 'TupprActive', message, commands: [kubectl('See the upgrade', 'get', object)] };
 }

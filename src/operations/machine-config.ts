@@ -92,14 +92,21 @@ export async function editImages(machine: Machine, node: NodeRef, images: Images
 /** Whether the node provably has a staged or a try-mode config. `known` saves reading the active one again. */
 export async function hasPendingConfig(machine: Machine, known?: ActiveConfig): Promise<boolean> {
   const active = known ?? (await activeConfig(machine));
-  const saved = await machine.config('persistent');
-  if (saved) {
+  const saved = await savedConfig(machine);
+  if (saved !== undefined) {
     // An ordinary apply may have come between our two reads, and changed both.
-    return !isSameConfig(saved.text, active.text) && !isSameConfig(saved.text, (await activeConfig(machine)).text);
+    return !isSameConfig(saved, active.text) && !isSameConfig(saved, (await activeConfig(machine)).text);
   }
   // Nothing was saved since the boot, so every change after version 1 was a try or its rollback. An odd number of
-  // changes leaves a try that was not rolled back. Talos 1.9 never shows what it saved, so there this proves nothing.
-  return active.version % 2 === 0 && minorOf(await machine.version()) >= 10;
+  // changes leaves a try that was not rolled back.
+  return active.version % 2 === 0;
+}
+
+/** Talos 1.9 has no resource for it, but keeps its partition mounted. */
+async function savedConfig(machine: Machine): Promise<string | undefined> {
+  const saved = await machine.config('persistent');
+  if (saved || minorOf(await machine.version()) >= 10) return saved?.text;
+  return machine.file('/system/state/config.yaml');
 }
 
 /** An absent image follows the Talos release, so an OS upgrade would move Kubernetes too. This writes them down. */

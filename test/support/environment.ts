@@ -116,6 +116,11 @@ export async function startEnvironment(scenario: ScenarioInput = {}, options: En
     workers,
     addWorker,
     killWorker,
+    /** Stops every worker in order, and starts one with more settings. */
+    async replaceWorker(more: Record<string, string>) {
+      await Promise.all(workers.map((worker) => worker.stop()));
+      return addWorker(more);
+    },
     liveWorker: async () => {
       await replacing;
       return workers[workers.length - 1];

@@ -1,10 +1,9 @@
 import { status } from '@grpc/grpc-js';
 import { Context } from '@temporalio/activity';
 import { isGrpcServiceError } from '@temporalio/client';
-import { type Finding, Trouble } from '../../api/finding.js';
+import { Trouble } from '../../api/finding.js';
 import { CLEAR_LOCK_COMMAND } from '../../api/lease.js';
 import { blockedUntilFixed, done, waiting } from '../../api/outcome.js';
-import { kubectl } from '../../domain/commands.js';
 import { clearLock, type Holder, readLock, writeLock } from '../../kubernetes/lease.js';
 import { activeTupprUpgrades } from '../../kubernetes/tuppr.js';
 import type { Clusters } from '../../operations/clusters.js';
@@ -23,18 +22,8 @@ export function lockActivities(clusters: Clusters) {
           commands: [CLEAR_LOCK_COMMAND],
         });
       }
-      const upgrades = await activeTupprUpgrades(kubernetes);
-      if (upgrades.length > 0) {
-        return waiting(
-          ...upgrades.map(
-            ({ object, phase }): Finding => ({
-              reason: 'TupprActive',
-              message: `tuppr's ${object} is active (${phase}). Let it finish, or suspend it.`,
-              commands: [kubectl('See the upgrade', 'get', object)],
-            }),
-          ),
-        );
-      }
+      const rivals = await activeTupprUpgrades(kubernetes);
+      if (rivals.length > 0) return waiting(...rivals);
       await requireCurrentAttempt();
       await writeLock(kubernetes, us, lock);
       return done();

@@ -3,6 +3,7 @@ import type { NodeRef } from '../../api/plan.js';
 import type { Intent } from '../../api/stages.js';
 import { allowsStep, isStillWanted } from '../../domain/node/expectation.js';
 import { withClaim } from '../../kubernetes/nodes.js';
+import { activeTupprUpgrades } from '../../kubernetes/tuppr.js';
 import type { Clusters } from '../../operations/clusters.js';
 import { checkCover, findControlPlanes } from '../../operations/cover.js';
 import { activeConfig, pinImages } from '../../operations/machine-config.js';
@@ -16,6 +17,10 @@ export function prepareActivities(clusters: Clusters) {
     prepareNode: defineActivity(clusters, async (context, intent: Intent) => {
       const node = withClaim(await requireNode(context.cluster, intent.node.name));
       if (!isStillWanted(intent, node)) return done('changed');
+
+      // tuppr knows nothing of the lock, and may have woken since that was taken.
+      const rivals = await activeTupprUpgrades(context.cluster.kubernetes);
+      if (rivals.length > 0) return waiting(...rivals);
 
       const machine = context.cluster.machine(node);
       const boot = await readBoot(machine);
@@ -33,7 +38,10 @@ export function prepareActivities(clusters: Clusters) {
     }),
 
     awaitCover: defineActivity(clusters, async ({ cluster }, input: { node: NodeRef; allowQuorumLoss: boolean }) => {
-      const causes = await checkCover(cluster, input.node, await findControlPlanes(cluster), input.allowQuorumLoss);
+      const causes = [
+        ...(await activeTupprUpgrades(cluster.kubernetes)),
+        ...(await checkCover(cluster, input.node, await findControlPlanes(cluster), input.allowQuorumLoss)),
+      ];
       return causes.length > 0 ? waiting(...causes) : done();
     }),
   };

@@ -1,16 +1,29 @@
-import { subject } from './entry.js';
+import { ONCE_MENDED, subject } from './entry.js';
 
 const removals = subject('What Kubernetes removes');
 
 export const REMOVALS = {
-  RemovedFlag: removals('A machine config passes a component a flag that a minor on the path no longer has'),
-  RemovedFeatureGate: removals('A machine config sets a feature gate that a minor on the path no longer has'),
-  RemovedAdmissionPlugin: removals('A machine config names an admission plugin that a minor on the path no longer has'),
-  RemovedApiVersion: removals("An API server's `runtime-config` names an API version that goes"),
-  ApiVersionNotEnabled: removals("An API server's `runtime-config` lacks an API version that a feature gate will need"),
-  RemovedApi: removals(
-    'Objects exist under an API that goes without a successor. For other alpha APIs, this is only a warning',
+  RemovedFlag: removals(
+    'A machine config passes a component a flag that a minor on the path no longer has',
+    ONCE_MENDED,
   ),
-  RemovedApiInManifest: removals('A bootstrap manifest uses an API that goes'),
+  RemovedFeatureGate: removals(
+    'A machine config sets a feature gate that a minor on the path no longer has',
+    ONCE_MENDED,
+  ),
+  RemovedAdmissionPlugin: removals(
+    'A machine config names an admission plugin that a minor on the path no longer has',
+    ONCE_MENDED,
+  ),
+  RemovedApiVersion: removals("An API server's `runtime-config` names an API version that goes", ONCE_MENDED),
+  ApiVersionNotEnabled: removals(
+    "An API server's `runtime-config` lacks an API version that a feature gate will need",
+    ONCE_MENDED,
+  ),
+  RemovedApi: removals(
+    'Objects exist under an alpha API that goes, or under any that goes without a successor, and could not be read afterwards',
+    ONCE_MENDED,
+  ),
+  RemovedApiInManifest: removals('A bootstrap manifest uses an API that goes', ONCE_MENDED),
   DeprecatedApiInUse: removals('Since an API server last started, some client has called an API that goes'),
 };

@@ -8,7 +8,7 @@ export const RUN = {
   ),
   Locked: run('Another run holds [the lock](operating.md#the-lock)', BY_ITSELF),
   LockLost: run('The lock was cleared or taken, so the run fails before its next change'),
-  TupprActive: run('As the run starts, a tuppr upgrade is under way or about to be. Suspend it', BY_ITSELF),
+  TupprActive: run('A tuppr upgrade is under way or about to be, so no node starts. Suspend it', BY_ITSELF),
   WorkerError: run("An activity keeps failing. Read the worker's log", BY_ITSELF),
   SignalIgnored: run('A signal was misspelt, could not be decoded, or had nothing to act on'),
   ClusterKeepsChanging: run(

@@ -72,7 +72,9 @@ export function mayStrandObjects({ api, abandoned }: RemovedApi): boolean {
 }
 
 export function strandedObjects({ api, minor, abandoned }: RemovedApi): Finding {
-  const fate = abandoned ? 'Delete them first.' : 'They may be unreadable afterwards.';
+  const fate = abandoned
+    ? 'Delete them first.'
+    : "Delete them first or, if they are stored under a later version, take this one out of the API server's runtime-config.";
   return {
     reason: 'RemovedApi',
     message: `The cluster holds objects of ${api}, which is gone in Kubernetes 1.${minor}. ${fate}`,

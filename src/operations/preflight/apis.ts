@@ -34,18 +34,17 @@ export async function checkApis({ cluster, reading, plan, request }: Subject): P
     Promise.all(listed.map(async (api) => ((await holdsObjects(cluster.kubernetes, api)) ? [api] : []))),
     request.kubernetes?.manifests.sync ? cluster.machine(source).list(Manifest) : [],
   ]);
-  const stored = counts.flat();
   // Our own listing counts as a call, so for those APIs the metric says nothing.
   const byOthers = called.filter(({ api }) => !listed.some((own) => own.api === api));
   return {
     problems: [
-      ...stored.filter(({ abandoned }) => abandoned).map(strandedObjects),
+      ...counts.flat().map(strandedObjects),
       ...outdatedManifests(
         manifests.flatMap(({ spec }) => spec),
         removed,
       ),
     ],
-    warnings: [...stored.filter(({ abandoned }) => !abandoned).map(strandedObjects), ...byOthers.map(stillCalled)],
+    warnings: byOthers.map(stillCalled),
   };
 }
 

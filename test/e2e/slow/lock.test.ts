@@ -98,6 +98,12 @@ it('waits for an active tuppr upgrade, and says so', async () => {
   expect(await testEnv.waitingOn('TupprActive')).toMatchObject({ state: 'waiting' });
   expect(await testEnv.traces()).toEqual([]);
 
+  // It wakes again once the lock is taken.
+  testEnv.tap.intercept({ method: 'POST', path: /leases/, times: 1, after: () => tuppr('Pending') });
+  await tuppr('Completed');
+  await testEnv.until('held again', ({ waitingOn }) => waitingOn.some(({ message }) => message.includes('(Pending)')));
+  expect(testEnv.tally().patient).toEqual([0, 0]);
+
   await tuppr('Completed');
   expect(await testEnv.outcome()).toBe('upgraded');
 });

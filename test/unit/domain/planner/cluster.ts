@@ -26,6 +26,8 @@ export function node(name: string, spec: NodeSpec = {}): ObservedNode {
     readiness: { stage: 'running', unmet: [] },
     installSection: 'whole',
     exposedTo: [],
+    // Its machine config sets them, unless `system` says otherwise.
+    annotations: rest.annotations,
     images: {
       'kube-apiserver': on(official('kube-apiserver')),
       'kube-controller-manager': on(official('kube-controller-manager')),

@@ -74,11 +74,16 @@ describe('applyImages', () => {
     expect(await apply('retried', { installer: INSTALLER })).toBe(true);
   });
 
-  it('takes an earlier apply on Talos 1.9, which shows no saved config, for no pending one', async () => {
+  it('tells an earlier apply from a staged one on Talos 1.9, which has no resource for its saved config', async () => {
     await bench.lab.addNode('oldest', { talos: 'v1.9.6' });
     await apply('oldest', { installer: INSTALLER });
     expect(await machine('oldest').config('persistent')).toBeUndefined();
     expect(await apply('oldest', { installer: `${INSTALLER}-again` })).toBe(true);
+
+    await label('oldest', '--mode=staged');
+    await expect(apply('oldest', { installer: INSTALLER })).rejects.toMatchObject(
+      trouble('needs-person', 'ConfigPending'),
+    );
   });
 
   it('sends nothing when the worker was frozen between its read and its write', async () => {

@@ -8,18 +8,9 @@ import { activitySettingsOf } from '../../src/worker/settings.js';
 import { ROOT } from '../support/build.js';
 import { scratchFile } from '../support/scratch.js';
 import { settingsFrom } from './environment.js';
-import { CHART, EMBEDDED, helm, MONITORED, OUTSIDE, render } from './helm.js';
+import { CHART, EMBEDDED, environmentOf, helm, MONITORED, OUTSIDE, render } from './helm.js';
 
 const read = (...path: string[]) => parse(readFileSync(join(...path), 'utf8'));
-
-/** The worker's environment, as the kubelet of w-1 would fill it in. */
-async function environmentOf(values: object) {
-  const [{ env }] = (await render(values)).Deployment.spec.template.spec.containers;
-  const fields = { 'spec.nodeName': 'w-1' };
-  return Object.fromEntries(
-    env.map(({ name, value, valueFrom }) => [name, value ?? fields[valueFrom.fieldRef.fieldPath]]),
-  );
-}
 
 it.each([
   ['an outside', OUTSIDE],

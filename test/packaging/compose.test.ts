@@ -1,23 +1,10 @@
-import { copyFileSync, readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { CATALOG } from '../../src/programs/catalog.js';
-import { findProgram } from '../../src/programs/index.js';
-import { run } from '../../src/programs/path.js';
 import { ROOT } from '../support/build.js';
-import { scratchDirectory } from '../support/scratch.js';
+import { services } from './compose.js';
 import { settingsFrom } from './environment.js';
-
-/** What the real docker-compose makes of the file, away from any .env in the checkout. It needs no engine. */
-async function services(variables = {}, workerEnv?: string) {
-  const cwd = scratchDirectory();
-  copyFileSync(join(ROOT, 'docker-compose.yml'), join(cwd, 'docker-compose.yml'));
-  if (workerEnv) writeFileSync(join(cwd, 'worker.env'), workerEnv);
-  const options = { cwd, env: { HOME: '/home/operator', ...variables } };
-  const { stdout, stderr } = await run(await findProgram('docker-compose'), ['config', '--format=json'], options);
-  expect(stderr).toBe('');
-  return JSON.parse(stdout).services;
-}
 
 it('publishes Temporal, the Web UI and the metrics, on loopback only', async () => {
   const ports = Object.values(await services()).flatMap(({ ports = [] }) => ports);

@@ -24,3 +24,12 @@ export async function render(values: object) {
   const documents = parseAllDocuments(await helm(['template', 'belay', '--namespace=ops'], values));
   return Object.fromEntries(documents.map((document) => [document.get('kind'), document.toJS()]));
 }
+
+/** The worker's environment, as the kubelet of w-1 would fill it in. */
+export async function environmentOf(values: object) {
+  const [{ env }] = (await render(values)).Deployment.spec.template.spec.containers;
+  const fields = { 'spec.nodeName': 'w-1' };
+  return Object.fromEntries(
+    env.map(({ name, value, valueFrom }) => [name, value ?? fields[valueFrom.fieldRef.fieldPath]]),
+  );
+}

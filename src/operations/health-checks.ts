@@ -21,7 +21,12 @@ type KubernetesObject = z.infer<typeof objectSchema>;
 type Place = { name?: string; namespace?: string };
 
 /** Each check that does not pass, with why. A check that cannot be read does not pass. */
-export function failingChecks(kubernetes: Kubernetes, checks: HealthCheck[]) {
+export async function failingChecks(kubernetes: Kubernetes, checks: HealthCheck[]) {
+  return (await doubtfulChecks(kubernetes, checks)).filter(({ finding }) => finding.reason !== 'HealthCheckEmpty');
+}
+
+/** The same, and those that pass for want of an object, as "no backup is running" may. */
+export function doubtfulChecks(kubernetes: Kubernetes, checks: HealthCheck[]) {
   const tryCheck = async (check: HealthCheck) => {
     const finding = await evaluate(kubernetes, check);
     return finding ? { check, finding } : pMapSkip;
@@ -52,7 +57,9 @@ async function evaluate(kubernetes: Kubernetes, check: HealthCheck): Promise<Fin
     const misplaced = await missingNamespace(kubernetes, check);
     if (misplaced) return misplaced;
     if (name) return unmet(check, `: ${label(kind, check)} does not exist`);
-    return labelSelector === undefined ? undefined : unmet(check, `: no ${kind} matches ${quote(labelSelector)}`);
+    if (labelSelector !== undefined) return unmet(check, `: no ${kind} matches ${quote(labelSelector)}`);
+    const message = `${title(check)} passes only because there is no ${kind} in ${namespace ?? 'the cluster'}.`;
+    return { reason: 'HealthCheckEmpty', message, commands: [lookAt(check)] };
   } catch (error) {
     if (!(error instanceof Trouble)) throw error;
     return unjudged(check, `: ${error.message.replace(/\.$/, '')}`);

@@ -163,12 +163,10 @@ describe('a hook', () => {
     });
   });
 
-  it('blocks with the tail of its log when it fails', async () => {
-    const log = `${'an early line\n'.repeat(3)}${'a later line\n'.repeat(14)}\u001b[31mno quorum\u001b[0m\n`;
-    const outcome = await act('runHook', hookRun('flush', { LAB_EXIT_CODE: '3', LAB_LOG: log }), UNTIL_SETTLED);
+  it('blocks with its exit code when it fails', async () => {
+    const outcome = await act('runHook', hookRun('flush', { LAB_EXIT_CODE: '3', LAB_LOG: 'a secret' }), UNTIL_SETTLED);
 
-    const tail = `${'a later line\n'.repeat(14)}no quorum`;
-    const message = `The beforeNode hook flush for w-1 failed with exit code 3. Its log ends:\n${tail}`;
+    const message = 'The beforeNode hook flush for w-1 failed with exit code 3.';
     expect(outcome).toMatchObject({ kind: 'blocked', findings: [{ reason: 'HookFailed', node: 'w-1', message }] });
   });
 

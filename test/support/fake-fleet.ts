@@ -20,8 +20,13 @@ export function fleetOf(waves: (FakeCluster[] | WaveOf)[], more: object = {}) {
   return { name: `from-${written[0].clusters[0]}`, request: REQUEST, waves: written, ...more };
 }
 
-export async function startFleet({ client }: FakeEnvironment, input, workflowId = fleetIdOf(input.name)) {
-  const options = { workflowId, taskQueue: DEFAULT_TASK_QUEUE, args: [input] };
+export async function startFleet(
+  { client }: FakeEnvironment,
+  input,
+  workflowId = fleetIdOf(input.name),
+  memo?: object,
+) {
+  const options = { workflowId, taskQueue: DEFAULT_TASK_QUEUE, args: [input], memo };
   return new FakeRun(client, await client.workflow.start(FLEET_WORKFLOW_TYPE, options));
 }
 

@@ -42,6 +42,7 @@ describe.concurrent('starting', () => {
       'lock',
       'snapshot',
       ...['cp-1', 'cp-2', 'w-1'].flatMap(talos),
+      'snapshot',
       ...components.flatMap((component) => [`${component} cp-1`, `${component} cp-2`]),
       'kubelet w-1',
       'manifests',

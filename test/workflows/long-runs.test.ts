@@ -30,8 +30,9 @@ describe.concurrent('continue-as-new', () => {
     const end = await run.end();
 
     expect((await run.histories()).length).toBeGreaterThan(6);
-    const once = ['lock', 'snapshot', 'beforeRun', 'afterRun', 'kube-apiserver', 'kube-proxy', 'manifests', 'unlock'];
+    const once = ['lock', 'beforeRun', 'afterRun', 'kube-apiserver', 'kube-proxy', 'manifests', 'unlock'];
     expect(once.map((verb) => cluster.did(verb).length)).toEqual(once.map(() => 1));
+    expect(cluster.did('snapshot')).toHaveLength(end.stages.length);
     const counts = ['install', 'kubelet', 'cordon', 'release', 'beforeNode', 'afterNode'].map(
       (verb) => cluster.did(verb).length,
     );

@@ -84,6 +84,7 @@ describe.concurrent('a second request', () => {
       'kubelet cp-1',
       'kubelet w-1',
       'manifests',
+      'snapshot',
       'install cp-1',
       'install w-1',
     ]);

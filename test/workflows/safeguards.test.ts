@@ -131,15 +131,46 @@ describe.concurrent('hooks', () => {
     expect(cluster.did(...PHASES)).toEqual(['beforeRun set', 'afterRun unset']);
   });
 
-  it('only warn when an after hook fails', async () => {
+  it('start no other node while an after hook has failed, and go on at retry', async () => {
+    const cluster = workersBehind(testEnv, 2);
+    const mend = cluster.hold('afterNode out w-1', FORBIDDEN);
+    const run = await testEnv.start(cluster, { ...TALOS, hooks: HOOKS });
+    await run.is('blocked');
+    expect(cluster.did('install')).toEqual(['install w-1']);
+    mend();
+    await run.signal('retry');
+    expect(await run.end()).toMatchObject({ outcome: 'upgraded', exceptions: [] });
+    expect(cluster.did('afterNode')).toEqual(['afterNode out w-1', 'afterNode out w-2']);
+  });
+
+  it.each([
+    ['skip', 'afterNode out w-1', 'partial'],
+    ['skip', 'afterRun unset', 'partial'],
+    ['abort', 'afterNode out w-1', 'aborted'],
+  ])('give up at %s on %s, and say so in the last notification', async (signal, step, outcome) => {
     const cluster = workersBehind(testEnv, 1);
-    cluster.hold('afterNode out w-1', FORBIDDEN);
-    const end = await (await testEnv.start(cluster, { ...TALOS, hooks: HOOKS })).end();
-    expect([end.outcome, warningsOf(end, 'Forbidden').length, cluster.did('afterRun').length]).toEqual([
-      'upgraded',
-      1,
-      1,
-    ]);
+    cluster.hold(step, FORBIDDEN);
+    const run = await testEnv.start(cluster, { ...TALOS, hooks: HOOKS });
+    await run.is('blocked');
+    await run.signal(signal);
+    await run.end();
+    const undone = expect.objectContaining({ message: expect.stringMatching(/hook \w+( for w-1)? did not succeed/) });
+    expect(cluster.notifications.at(-1)).toMatchObject({ outcome, causes: expect.arrayContaining([undone]) });
+    expect(cluster.lock).toBeUndefined();
+  });
+
+  it('announce an after hook that blocks a run with a newer request, and keep waiting for it', async () => {
+    const cluster = workersBehind(testEnv, 1);
+    const finish = cluster.hold('afterRun unset');
+    const run = await testEnv.start(cluster, { ...TALOS, hooks: HOOKS });
+    await reaches(cluster, 'afterRun unset');
+    await run.request({ nodes: { maxUnavailable: 2 } });
+    finish();
+    const mend = cluster.hold('afterRun unset', FORBIDDEN);
+    await until(() => events(cluster).includes('blocked'));
+    mend();
+    await run.signal('retry');
+    expect([(await run.end()).outcome, cluster.did('afterRun')]).toEqual(['upgraded', ['afterRun unset']]);
   });
 });
 
@@ -205,6 +236,13 @@ describe.concurrent('silences and notifications', () => {
 });
 
 describe.concurrent('the etcd snapshot', () => {
+  it('is taken once in each stage that changes a control plane', async () => {
+    const cluster = testEnv.cluster({ controlPlanes: 3, workers: 0 });
+    await (await testEnv.start(cluster, { talos: 'v1.13.9', kubernetes: 'v1.34.3' })).end();
+    const steps = cluster.did('snapshot', 'install', 'manifests').map((effect) => effect.split(' ')[0]);
+    expect(steps).toEqual(['snapshot', 'install', 'install', 'install', 'snapshot', 'manifests']);
+  });
+
   it('blocks the first control plane until it is taken or skipped', async () => {
     const cluster = testEnv.cluster({ workers: 0 });
     cluster.hold('snapshot cp-1', FORBIDDEN);

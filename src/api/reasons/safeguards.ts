@@ -8,6 +8,9 @@ export const SAFEGUARDS = {
     'A [health check](production.md#health-checks) cannot be evaluated, as with a missing field or a kind that is not served',
     BY_ITSELF,
   ),
+  HealthCheckEmpty: safeguards(
+    'A [health check](production.md#health-checks) passes because it finds no object to check',
+  ),
   Soaking: safeguards(
     'The health checks must keep passing for `nodes.soak`, or a wave of a fleet soaks. `skip` ends the soak',
   ),

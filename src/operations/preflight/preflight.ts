@@ -7,7 +7,7 @@ import { judgeApiServers, judgeHealth } from '../../domain/preflight/health.js';
 import { removedArguments } from '../../domain/preflight/removed.js';
 import { readsSecrets } from '../../domain/trust/trust.js';
 import { servingAmong } from '../cover.js';
-import { failingChecks, missingNamespace } from '../health-checks.js';
+import { doubtfulChecks, missingNamespace } from '../health-checks.js';
 import { diffManifests } from '../manifests-diff.js';
 import type { Subject } from '../observe.js';
 import { checkApis } from './apis.js';
@@ -52,8 +52,8 @@ async function checkNamespaces({ cluster, request }: Subject): Promise<Verdict> 
 /** A plan may be made for anyone's pull request, and shown there, so it never looks into a Secret. */
 async function checkHealth({ cluster, request }: Subject): Promise<Verdict> {
   const checks = request.healthChecks.filter((check) => !readsSecrets(check));
-  const failing = await failingChecks(cluster.kubernetes, checks);
-  return { warnings: failing.map(({ finding }) => finding) };
+  const doubtful = await doubtfulChecks(cluster.kubernetes, checks);
+  return { warnings: doubtful.map(({ finding }) => finding) };
 }
 
 async function checkManifests({ cluster, reading, plan, request }: Subject): Promise<Verdict> {

@@ -26,6 +26,12 @@ it('refuses a health check in a namespace that does not exist', async () => {
   expect(planned).toMatchObject({ code: 2, stdout: expect.stringContaining('no namespace kube-sytsem') });
   expect(await testEnv.upgrade(request)).toMatch(/^failed: .*no namespace kube-sytsem/);
   expect(testEnv.tally()['cp-1']).toEqual([0, 0]);
+
+  const elsewhere = JSON.stringify(request).replace('kube-sytsem', 'default');
+  expect(await testEnv.belay('plan', '-f', scratchFile(elsewhere))).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining('passes only because there is no Deployment in default'),
+  });
 });
 
 const failing = (name: string) => ({
@@ -64,6 +70,16 @@ it('blocks on an after hook that fails, and says that it is undone once it is sk
   expect(await testEnv.finished()).toMatchObject({ outcome: 'partial', exceptions: expect.arrayContaining([undone]) });
   expect(receiver.requests.at(-1).body).toMatchObject({ event: 'finished', causes: expect.arrayContaining([undone]) });
   expect(await testEnv.traces()).toEqual([]);
+}, 120_000);
+
+it('runs an after hook again in the form that a second request has mended', async () => {
+  const request = await addTemporaryWorker(testEnv, 'mended');
+  await testEnv.start(request({ hooks: { afterNode: [failing('unset')] } }));
+  await testEnv.blocked();
+  await testEnv.signal('request', { hooks: { afterNode: [{ ...failing('unset'), env: [] }] } });
+  await testEnv.until('amended', ({ generation }) => generation === 2);
+  await testEnv.signal('retry');
+  expect((await testEnv.finished()).exceptions).toMatchObject([{ reason: 'NotSelected' }]);
 }, 120_000);
 
 it('checks for removed APIs before each hop, and saves etcd before each stage', async () => {

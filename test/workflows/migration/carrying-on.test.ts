@@ -96,7 +96,8 @@ const installs = (cluster: FakeCluster) => cluster.did('install').map((effect) =
 /** No effect and no Job came twice, but for those of a node that was `retried`. Every before hook got its after hook. */
 function expectAllDoneOnce(cluster: RecordedCluster, { retried = '' } = {}) {
   const jobs = Object.keys(cluster.jobs).map((job) => job.split('/')[0]);
-  const effects = cluster.effects.filter((effect) => effect !== 'health');
+  // The one snapshot of 0.1.0 may be from an earlier stage, so the new run takes its own.
+  const effects = cluster.effects.filter((effect) => effect !== 'health' && effect !== 'snapshot');
   expect([...repeated(effects), ...repeated(jobs)].filter((effect) => !effect.endsWith(` ${retried}`))).toEqual([]);
   const hooks = (side: string) =>
     effects.flatMap((effect) => (effect.startsWith(side) ? effect.slice(side.length) : []));

@@ -278,6 +278,18 @@ export const RUNS: Record<string, Scenario> = {
     return run;
   },
 
+  async 'after-hook-fails'(testEnv) {
+    const { run } = await heldAt(testEnv, 'afterRun unset', { ...TALOS, hooks: HOOKS }, FORBIDDEN);
+    await run.is('blocked');
+    return signalled(run, 'skip');
+  },
+
+  async identified(testEnv) {
+    const run = await testEnv.start(testEnv.cluster());
+    await run.signal('request', { talos: 'v1.12.6' }, { identity: 'own' });
+    return run;
+  },
+
   async 'aborted-in-drain'(testEnv) {
     const { run } = await heldAt(testEnv, 'drain cp-1', { ...TALOS, ...GUARDED }, PDB);
     return signalled(run, 'abort');
@@ -336,6 +348,11 @@ const runOf = ({ client }: FakeEnvironment, { name }) =>
 
 export const FLEETS: Record<string, Scenario> = {
   'fleet-refused': (testEnv) => startFleet(testEnv, fleetOf([[...smallClusters(testEnv, 1), { name: 'nowhere' }]])),
+
+  'fleet-of-another-cluster'(testEnv) {
+    const clusters = smallClusters(testEnv, 1);
+    return startFleet(testEnv, fleetOf([clusters]), undefined, { identities: { [clusters[0].name]: 'another' } });
+  },
 
   async 'fleet-soak-and-approval'(testEnv) {
     const [canary, next, last] = smallClusters(testEnv, 3);

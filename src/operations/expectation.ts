@@ -1,12 +1,10 @@
 import type { Intent, Part } from '../api/stages.js';
 import { versionOfImage } from '../domain/installer/image-reference.js';
-import { MachineConfig } from '../domain/machine-config/documents.js';
-import { readImages } from '../domain/machine-config/images.js';
 import { allowsStep, type Standing } from '../domain/node/expectation.js';
 import { type ClusterNode, withClaim } from '../kubernetes/nodes.js';
 import type { Machine } from '../talos/machine.js';
 import type { Cluster } from './clusters.js';
-import { activeConfig } from './machine-config.js';
+import { configuredImages } from './machine-config.js';
 
 /** What Talos says that a part is at. A component is at the version that the machine config gives it. */
 export async function readStanding(machine: Machine, part: Part): Promise<Standing> {
@@ -14,8 +12,7 @@ export async function readStanding(machine: Machine, part: Part): Promise<Standi
     const [version, schematic] = await Promise.all([machine.version(), machine.schematic()]);
     return { version, schematic };
   }
-  const { text } = await activeConfig(machine);
-  const { image } = readImages(new MachineConfig(text))[part];
+  const { image } = (await configuredImages(machine))[part];
   return { version: versionOfImage(image ?? ''), image };
 }
 

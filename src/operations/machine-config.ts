@@ -164,6 +164,10 @@ export async function activeConfig(machine: Machine): Promise<ActiveConfig> {
   });
 }
 
+export async function configuredImages(machine: Machine): Promise<ReturnType<typeof readImages>> {
+  return readImages(new MachineConfig((await activeConfig(machine)).text));
+}
+
 /** The command that sets images by hand, in the form that the node's `config` uses. */
 export function patchCommand(
   label: string,

@@ -1,15 +1,13 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import { Trouble } from '../api/finding.js';
 import type { StaticPod as Component, NodeRef } from '../api/plan.js';
-import { MachineConfig } from '../domain/machine-config/documents.js';
-import { readImages } from '../domain/machine-config/images.js';
 import type { Kubernetes } from '../kubernetes/client.js';
 import { KubernetesError, unlessAbsent } from '../kubernetes/errors.js';
 import type { Machine } from '../talos/machine.js';
 import { Service, StaticPod } from '../talos/resources.js';
 import type { Cluster } from './clusters.js';
 import { crashOf, type Unmet } from './crashes.js';
-import { activeConfig } from './machine-config.js';
+import { configuredImages } from './machine-config.js';
 import { requireNode } from './node.js';
 
 const READYZ = { method: 'GET', path: '/readyz', timeoutMs: 2_000 };
@@ -37,7 +35,7 @@ export async function unmetByStaticPod(
 }
 
 async function isDisabled(machine: Machine, component: Component): Promise<boolean> {
-  return readImages(new MachineConfig((await activeConfig(machine)).text))[component].disabled;
+  return (await configuredImages(machine))[component].disabled;
 }
 
 async function whyUnwritten(machine: Machine): Promise<string> {

@@ -1,11 +1,10 @@
 import { type Finding, Trouble } from '../api/finding.js';
 import type { NodeRef } from '../api/plan.js';
-import { MachineConfig } from '../domain/machine-config/documents.js';
-import { type ImageKey, readImages } from '../domain/machine-config/images.js';
+import type { ImageKey } from '../domain/machine-config/images.js';
 import { componentRefusal, installerRefusal } from '../domain/trust/images.js';
 import { getNode, withClaim } from '../kubernetes/nodes.js';
 import type { Cluster } from './clusters.js';
-import { activeConfig } from './machine-config.js';
+import { configuredImages } from './machine-config.js';
 import { readBooted } from './node.js';
 
 /** Stops an activity that has been asked for more than its worker trusts. */
@@ -19,7 +18,7 @@ export async function requireTrustedImage(cluster: Cluster, ref: NodeRef, key: I
   if (trust.isBoundless) return;
   const machine = cluster.machine(ref);
   if (key !== 'installer') {
-    const images = readImages(new MachineConfig((await activeConfig(machine)).text));
+    const images = await configuredImages(machine);
     return refuseIf(componentRefusal(trust, { name: ref.name, images }, key, image));
   }
   const [{ system }, node] = await Promise.all([

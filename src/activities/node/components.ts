@@ -6,8 +6,6 @@ import type { Component, NodeRef, StaticPod } from '../../api/plan.js';
 import type { Intent } from '../../api/stages.js';
 import { containersCommand, kubectl, serviceLogCommand, showConfigCommand } from '../../domain/commands.js';
 import { versionOfImage } from '../../domain/installer/image-reference.js';
-import { MachineConfig } from '../../domain/machine-config/documents.js';
-import { readImages } from '../../domain/machine-config/images.js';
 import { UNSENT } from '../../domain/node/claim-rules.js';
 import { driftOf, isAsPlanned, isStillWanted, lowersUnasked, wasSetAndUndone } from '../../domain/node/expectation.js';
 import { componentRefusal, loweringRefusal } from '../../domain/trust/images.js';
@@ -16,7 +14,13 @@ import { claimOf, getNode } from '../../kubernetes/nodes.js';
 import type { Cluster, Clusters } from '../../operations/clusters.js';
 import { checkCover, findControlPlanes } from '../../operations/cover.js';
 import { complaintsOf, kubeletCrash, type Unmet } from '../../operations/crashes.js';
-import { activeConfig, type ConfigEdit, editImages, patchCommand } from '../../operations/machine-config.js';
+import {
+  activeConfig,
+  type ConfigEdit,
+  configuredImages,
+  editImages,
+  patchCommand,
+} from '../../operations/machine-config.js';
 import { noticingRemoval, requireNode } from '../../operations/node.js';
 import { unmetByStaticPod } from '../../operations/static-pods.js';
 import { refuseIf } from '../../operations/trust.js';
@@ -127,8 +131,7 @@ async function markSent(context: Context, { name }: NodeRef, isSent: boolean): P
 
 /** Ours, or a later version that someone has set since. Nothing, if they have set any other. */
 async function imageToVerify(cluster: Cluster, { node, component, image, from }: ComponentStep) {
-  const { text } = await activeConfig(cluster.machine(node));
-  const configured = readImages(new MachineConfig(text))[component].image;
+  const configured = (await configuredImages(cluster.machine(node)))[component].image;
   const version = versionOfImage(image);
   const isPast = version && driftOf({ from, version }, { version: versionOfImage(configured ?? '') }) === 'past';
   return configured === image || isPast ? configured : undefined;

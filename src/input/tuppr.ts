@@ -30,7 +30,6 @@ const ignored =
 const NO_JOBS = 'Belay calls the Talos API itself, with no talosctl Jobs.';
 const HOOK_NAMESPACE =
   "These Jobs run in the worker's hook namespace, so their ServiceAccounts and Secrets must be there.";
-const ALWAYS_DRAINS = 'A drain always evicts pods with emptyDir volumes or no controller, and leaves DaemonSets alone.';
 
 const SHARED: Record<string, Rule> = {
   healthChecks: becomes('healthChecks'),
@@ -54,9 +53,9 @@ const TALOS_UPGRADE: Record<string, Rule> = {
   'policy.drainTimeout': becomes('drain.timeout'),
   'drain.enabled': ignored('As in tuppr, nodes are drained unless policy.nodrain is set.', true),
   'drain.disableEviction': ignored('Name the budgets that may be overridden in drain.force.', false),
-  'drain.deleteLocalData': ignored(ALWAYS_DRAINS),
-  'drain.ignoreDaemonSets': ignored(ALWAYS_DRAINS),
-  'drain.force': ignored(ALWAYS_DRAINS),
+  'drain.deleteLocalData': deleteLocalData,
+  'drain.ignoreDaemonSets': ignored('A drain always leaves the pods of DaemonSets alone.', true),
+  'drain.force': ignored('A drain never deletes a pod with no controller. It stops when its node reboots.', false),
   nodeSelector,
   parallelism,
   'hooks.pre': becomes('hooks.beforeRun', HOOK_NAMESPACE),
@@ -109,6 +108,11 @@ function nodrain(file: Translation, path: string, value: unknown): void {
   // The field only turns off talosctl's drain. Either of these two makes tuppr drain by itself.
   const drains = file.get('spec.drain.enabled') === true || file.get('spec.policy.waitForVolumeDetach') === true;
   file.move(path, 'drain.enabled', typeof value === 'boolean' ? drains || !value : value);
+}
+
+function deleteLocalData(file: Translation, path: string, value: unknown): void {
+  if (typeof value === 'boolean') file.move(path, 'drain.emptyDirData', value ? 'delete' : 'keep');
+  else file.refuse(path.split('.'), expected('true or false')(value));
 }
 
 function nodeSelector(file: Translation, path: string, value: unknown): void {

@@ -51,7 +51,7 @@ describe("tuppr's resources", () => {
 
   it('have every other field named in a warning', async () => {
     const policy = { debug: true, force: true, placement: 'soft', priorityClassName: 'high' };
-    const drain = { enabled: false, disableEviction: true, deleteLocalData: true, ignoreDaemonSets: true, force: true };
+    const drain = { enabled: false, disableEviction: true, ignoreDaemonSets: false, force: true };
     const { warnedOf } = await read(
       talosUpgrade({ talos: { version: 'v1.13.9', prePull: false }, policy, drain, talosctl: {}, canary: 1 }),
       kubernetesUpgrade({ kubernetes: { version: 'v1.34.3', endpoint: 'https://api.example' } }),
@@ -65,6 +65,14 @@ describe("tuppr's resources", () => {
       'spec.canary',
       'spec.kubernetes.endpoint',
     ]);
+  });
+
+  it.each([
+    [false, 'keep'],
+    [true, 'delete'],
+  ])('with deleteLocalData: %s, %s the data of emptyDir volumes', async (deleteLocalData, emptyDirData) => {
+    const { given, warnings } = await read(talosUpgrade({ drain: { deleteLocalData } }));
+    expect([given.drain, warnings]).toEqual([{ emptyDirData }, []]);
   });
 
   it('still drain under nodrain where tuppr would drain by itself', async () => {

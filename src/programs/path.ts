@@ -1,25 +1,20 @@
 import { execFile } from 'node:child_process';
-import { access, constants } from 'node:fs/promises';
-import { delimiter, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import { promisify } from 'node:util';
 import semver from 'semver';
+import locate from 'which';
 import type { Program } from './catalog.js';
 
 export const run = promisify(execFile);
 
-export function isExecutable(file: string): Promise<boolean> {
-  return access(file, constants.X_OK).then(
-    () => true,
-    () => false,
-  );
+export async function isExecutable(file: string): Promise<boolean> {
+  return (await locate(file, { nothrow: true })) !== null;
 }
 
 /** Every copy of the commands on a PATH, those of the first command first. */
 export async function which(commands: string[], path: string): Promise<string[]> {
-  const directories = path.split(delimiter).filter(Boolean);
-  const files = commands.flatMap((command) => directories.map((directory) => resolve(directory, command)));
-  const present = await Promise.all(files.map(isExecutable));
-  return files.filter((_, index) => present[index]);
+  const copies = await Promise.all(commands.map((command) => locate(command, { path, all: true, nothrow: true })));
+  return copies.flatMap((files) => files ?? []).map((file) => resolve(file));
 }
 
 export async function findOnPath(program: Program, path: string): Promise<string | undefined> {
@@ -33,8 +28,8 @@ async function versionFits(file: string, { probe }: Program): Promise<boolean> {
   try {
     const { stdout, stderr } = await run(file, probe.args, { timeout: 30_000 });
     const output = stdout + stderr;
-    const version = /\d+\.\d+\.\d+/.exec(probe.after ? (output.split(probe.after)[1] ?? '') : output);
-    return version !== null && semver.satisfies(version[0], probe.fits);
+    const version = semver.coerce(probe.after ? (output.split(probe.after)[1] ?? '') : output);
+    return version !== null && semver.satisfies(version, probe.fits);
   } catch {
     return false;
   }

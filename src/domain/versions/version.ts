@@ -20,7 +20,7 @@ export function compareVersions(a: string, b: string): number {
 
 /** Whether a version is in a range such as `1.13.1 - 1.13.2` or `>=1.14`. A pre-release counts as its release. */
 export function isWithin(version: string, range: string): boolean {
-  return semver.satisfies(version.replace(/-.*/, ''), range);
+  return semver.satisfies(semver.coerce(version) ?? version, range);
 }
 
 export function majorOf(version: string): number {

@@ -1,24 +1,30 @@
-import { Environment, EvaluationError } from '@marcbachmann/cel-js';
+import { EvaluationError, ParseError, type TypeCheckResult } from '@marcbachmann/cel-js';
+import { parseCel } from './cel.js';
 import { quote } from './request/spelling.js';
-
-const cel = new Environment({ enableOptionalTypes: true, homogeneousAggregateLiterals: false })
-  .registerVariable('object', 'dyn')
-  .registerVariable('status', 'dyn');
 
 /** What is wrong with a health check's expression, as far as can be told without an object. */
 export function expressionFault(expr: string): string | undefined {
-  const { valid, type, error } = cel.check(expr);
+  const { valid, type, error } = typeCheck(expr);
   if (valid) return type === 'bool' || type === 'dyn' ? undefined : `The expression gives ${type}, not true or false.`;
   const place = error?.range ? ` at character ${error.range.start + 1}` : '';
   const hint = error?.code === 'unknown_variable' ? ' The variables are object and status.' : '';
   return `Not valid CEL${place}: ${error?.summary}.${hint}`;
 }
 
+function typeCheck(expr: string): TypeCheckResult {
+  try {
+    return parseCel(expr).check();
+  } catch (error) {
+    if (error instanceof ParseError) return { valid: false, error };
+    throw error;
+  }
+}
+
 export type HealthVerdict = { kind: 'true' } | { kind: 'false' } | { kind: 'error'; cause: string };
 
 /** Compiles an expression once, for judging any number of Kubernetes objects. */
 export function healthJudge(expr: string): (object: Record<string, unknown>) => HealthVerdict {
-  const evaluate = cel.parse(expr);
+  const evaluate = parseCel(expr);
   return (object) => {
     try {
       const result: unknown = evaluate({ object: toCel(object), status: toCel(object.status ?? {}) });

@@ -23,6 +23,7 @@ export const healthCheck = section({
     .superRefine(faultless(expressionFault))
     .describe('CEL over `object` and `status`. It must be true of every object that the check names.'),
   timeout: duration.prefault('10m').describe('How long the check may fail before the run blocks.'),
+  optional: z.boolean().optional().describe('Pass where the cluster does not serve this kind.'),
   description: z.string().trim().max(256).optional(),
 }).refine(({ name, labelSelector }) => name === undefined || labelSelector === undefined, {
   error: 'Give name or labelSelector, not both.',
@@ -47,7 +48,7 @@ function timezoneFault(timeZone: string): string | undefined {
 
 export const window = section({
   start: textLike(
-    /^(?=.{1,256}$)[\w*?,/#-]+(\s+[\w*?,/#-]+){4}$/,
+    /^(?=.{1,512}$)([\w*?,/#-]+\s+){4}\+?[\w*?,/#-]+$/,
     expected('five cron fields (minute, hour, day, month, weekday), such as "0 2 * * SUN"'),
   ).superRefine(faultless(cronFault)),
   duration,

@@ -26,7 +26,7 @@ const UNITS: Record<string, string> = { array: ' entries', string: ' characters'
 
 /** Parses `value`, and words whatever is wrong with it for the person who wrote it. */
 export function check<T>(schema: z.ZodType<T>, value: unknown): { data?: T; problems: KeyProblem[] } {
-  const { data, error } = schema.safeParse(value, { error: wording });
+  const { data, error } = schema.safeParse(value, { error: wording, reportInput: true });
   return { data, problems: error?.issues.flatMap(problemsOf) ?? [] };
 }
 
@@ -58,10 +58,20 @@ function problemsOf(issue: z.core.$ZodIssue): KeyProblem[] {
     const lines = message.split('\n');
     return issue.keys.map((key, index) => ({ path: [...path, key], message: lines[index] ?? message }));
   }
+  const placeholder = typeof issue.input === 'string' && placeholderFault(issue.input);
+  if (placeholder) return [{ path, message: placeholder }];
   if (issue.code !== 'invalid_union') return [{ path, message }];
   // Speak of the form that the writer meant: the one whose type fits, or else the first.
   const meant = issue.errors.find((issues) => !issues.some(isWrongType)) ?? issue.errors[0] ?? [];
   return meant.flatMap(problemsOf).map((problem) => ({ ...problem, path: [...path, ...problem.path] }));
+}
+
+/** For text that another tool was to replace first: Flux, envsubst, a template, vals or SOPS. */
+function placeholderFault(text: string): string | undefined {
+  const ways = 'first, or give the value in a flag or a later file.';
+  if (text.includes('ENC[')) return `This value is encrypted with SOPS. Decrypt it ${ways}`;
+  const [variable] = /\$\{[^}]*\}|^v?\$\w+$|\{\{.*?\}\}|^ref\+\w+:/.exec(text) ?? [];
+  return variable && `${quote(variable)} awaits a substitution, as by Flux or envsubst. Substitute it ${ways}`;
 }
 
 function isWrongType({ code, path }: z.core.$ZodIssue): boolean {

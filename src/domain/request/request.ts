@@ -9,7 +9,7 @@ import { normalVersion, show } from './values.js';
 export type Request = z.output<typeof requestSchema>;
 export type HealthCheck = Request['healthChecks'][number];
 export type { Window } from './windows.js';
-export type HookPhase = keyof Request['hooks'];
+export type HookPhase = Exclude<keyof Request['hooks'], 'suspendChecks'>;
 export type Hook = Request['hooks'][HookPhase][number];
 export type Silence = Request['silences'][number];
 

@@ -92,6 +92,10 @@ export const requestSchema = section({
     afterRun: hooks.default([]),
     beforeNode: hooks.default([]),
     afterNode: hooks.default([]),
+    suspendChecks: z
+      .boolean()
+      .optional()
+      .describe('No health checks between `beforeRun` and `afterRun`, which then surround only the Talos stages.'),
   })
     .prefault({})
     .describe('Kubernetes Jobs to run around the upgrade and around each node.'),

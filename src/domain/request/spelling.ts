@@ -11,7 +11,8 @@ export function nearest(word: string, known: readonly string[]): string | undefi
   return best?.candidate;
 }
 
-function bare(word: string): string {
+/** A word without its letter case, spaces, dashes and underscores. */
+export function bare(word: string): string {
   return word.toLowerCase().replace(/[\s_-]/g, '');
 }
 
@@ -24,7 +25,7 @@ export function suggest(word: string, known: readonly string[]): string {
 /** A user's text inside a message: on one line, short, and with nothing that a terminal would act on or hide. */
 export function quote(text: string): string {
   return JSON.stringify(text.length > 80 ? `${text.slice(0, 79)}…` : text).replace(
-    /[\p{C}\p{Zl}\p{Zp}]/gu,
+    /(?! )[\p{C}\p{Z}]/gu,
     (hidden) => `\\u${hidden.codePointAt(0)?.toString(16).padStart(4, '0')}`,
   );
 }

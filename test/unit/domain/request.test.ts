@@ -27,7 +27,15 @@ describe('a request', () => {
     expect(request).toStrictEqual({
       talos: { version: talos, via: [], rebootMode: 'default', api: 'auto', stage: false },
       nodes: { selector: '', maxUnavailable: 1, order: 'control-plane-first', timeout: 1_800_000, soak: 0 },
-      drain: { enabled: true, timeout: 600_000, podSelector: '', waitForVolumes: true, force: [] },
+      drain: {
+        enabled: true,
+        timeout: 600_000,
+        podSelector: '',
+        singleNode: false,
+        emptyDirData: 'delete',
+        waitForVolumes: true,
+        force: [],
+      },
       healthChecks: [],
       windows: [],
       hooks: { beforeRun: [], afterRun: [], beforeNode: [], afterNode: [] },
@@ -39,7 +47,7 @@ describe('a request', () => {
 
   it('syncs manifests and prunes nothing unless told to', () => {
     const { kubernetes } = accepted({ kubernetes: 'v1.35.0-rc.1' }).request;
-    expect(kubernetes?.manifests).toEqual({ sync: true, prune: false, recreate: [] });
+    expect(kubernetes?.manifests).toEqual({ sync: true, prune: false, recreate: [], exclude: [] });
   });
 
   it.each([

@@ -24,6 +24,13 @@ describe('maintenance windows', () => {
     expect(stateAt([window('0 2 * * SUN', 240)], time)).toBe(state);
   });
 
+  it.each([
+    ['0 8 1-7 * SAT', 'closed until 2027-01-09T08:00'],
+    ['0 8 1-7 * +SAT', 'closed until 2027-02-06T08:00'],
+  ])('take either the day or the weekday, or with a plus both: %s', (start, state) => {
+    expect(stateAt([window(start, 60)], '2027-01-08T00:00')).toBe(state);
+  });
+
   it('stay open across windows that overlap or touch', () => {
     const windows = [window('0 2 * * *', 120), window('0 3 * * *', 120), window('0 5 * * *', 60)];
     expect(stateAt(windows, '2027-01-03T02:30')).toBe('open until 2027-01-03T06:00');

@@ -3,7 +3,7 @@ import type { Activities } from '../../../api/activities.js';
 import type { StateOf } from '../../../api/carried.js';
 import { signalCommand } from '../../../api/command.js';
 import { done, type Outcome, type PollOptions } from '../../../api/outcome.js';
-import type { Request } from '../../../api/request.js';
+import type { HealthCheck, Request } from '../../../api/request.js';
 import { catching, Skipped } from '../../runtime/interruptions.js';
 import { awaitVerifiedNodes, verifiedOn } from '../recheck.js';
 import type { Run } from '../run.js';
@@ -67,11 +67,16 @@ export function isHealthGated({ healthChecks, nodes }: Request): boolean {
   return healthChecks.length > 0 || nodes.soak > 0;
 }
 
+/** A before hook may turn a check false until its after hook has run, as Ceph's `noout` does. */
+function checksInForce({ request, hooks }: Run): HealthCheck[] {
+  return request.hooks.suspendChecks && hooks.around()?.ran.length ? [] : request.healthChecks;
+}
+
 /** Waits until every health check passes and, after a change, has kept passing for `nodes.soak`. */
 export async function passHealthChecks(run: Run): Promise<void> {
   const { health, request } = run;
   const soakMs = health.isDue(request) ? request.nodes.soak : 0;
-  if (request.healthChecks.length > 0 || soakMs > 0) {
+  if (checksInForce(run).length > 0 || soakMs > 0) {
     // Time in which nobody looked, such as a pause, proves nothing.
     if (!run.waits.find({ for: 'health' })) health.restartSoak();
     await catching([Skipped], soak(run, soakMs));
@@ -81,8 +86,8 @@ export async function passHealthChecks(run: Run): Promise<void> {
 
 /** A verified node that goes down starts the soak over, and at its end Talos is asked about those that it was for. */
 async function soak(run: Run, soakMs: number): Promise<void> {
-  const { health, record, request } = run;
-  const timeoutMs = soakMs + Math.max(SOAK_LOOK_MS, ...request.healthChecks.map(({ timeout }) => timeout));
+  const { health, record } = run;
+  const timeoutMs = soakMs + Math.max(SOAK_LOOK_MS, ...checksInForce(run).map(({ timeout }) => timeout));
   const isOver = () => health.soak !== undefined && health.soak.ms >= soakMs;
   do {
     const suspects = await waitFor(run, { for: 'health', timeoutMs }, (act, call) => look(run, soakMs, act, call));
@@ -94,8 +99,8 @@ async function soak(run: Run, soakMs: number): Promise<void> {
 
 /** Done at the end of the soak, or before it with nodes of the record that the Node watch finds amiss. */
 async function look(run: Run, soakMs: number, activities: Activities, call: PollOptions): Promise<Outcome<string[]>> {
-  const { health, plan, request } = run;
-  const checks = request.healthChecks;
+  const { health, plan } = run;
+  const checks = checksInForce(run);
   const forMs = Math.min(soakMs - (health.soak?.ms ?? 0), SOAK_LOOK_MS, Math.max(soakMs / 4, 1_000));
   const controlPlanes = plan.controlPlanes.map(({ name }) => name);
   // While soaking, one bad look must count, so the activity may not wait for a better one.

@@ -1,5 +1,5 @@
-# A KSail cluster file. Belay takes its two version pins:
-#   belay plan -f ksail.yaml --cluster staging
+# A KSail cluster file. Belay takes the cluster's name, the two pins and the timeouts:
+#   belay plan -f ksail.yaml
 apiVersion: ksail.io/v1alpha1
 kind: Cluster
 metadata:
@@ -15,3 +15,5 @@ spec:
     talos:
       # renovate: datasource=github-releases depName=siderolabs/talos
       version: v1.13.9
+      drainTimeout: 20m
+      storageHealthTimeout: 30m

@@ -9,55 +9,62 @@ import {
   overlay,
   patchProblems,
 } from '../domain/request/request.js';
-import { expected, show } from '../domain/request/values.js';
-import { KSAIL_GROUP, translateKsail } from './ksail.js';
+import { show } from '../domain/request/values.js';
+import { type Format, filesOf, isTalenv, type Layer, layerOf, translate } from './formats.js';
+import { loadTalosconfig } from './talosconfig.js';
 import { FileFault, readText } from './text-file.js';
-import { Translation } from './translation.js';
-import { joinTupprKinds, TUPPR_GROUP, type TupprKind, translateTuppr } from './tuppr.js';
+import { joinTupprKinds, type TupprKind } from './tuppr.js';
 import { parseDocuments, type SourceDocument } from './yaml-documents.js';
 
 export interface RequestFlags {
   cluster?: string;
   talos?: string;
   kubernetes?: string;
+  /** With `clusterName`, what says which clusters there are. */
+  talosconfig?: string;
+  clusterName?: string;
 }
 
-interface Layer {
-  format: 'request' | 'ksail' | TupprKind | 'unrelated';
-  file: Translation;
-}
+/** These describe one cluster, which they name as its talosconfig does. */
+const CLUSTER_FILES: Format[] = ['ksail', 'talconfig', 'topf'];
 
 /**
- * Reads requests, tuppr's resources and KSail's cluster files into one request. Later documents win over earlier ones,
- * and flags over all. The result holds only what was given, and may have no version: it can be a change to a run.
+ * Reads requests, and the files of other tools, into one request. Later documents win over earlier ones, and flags over
+ * all. The result holds only what was given, and may have no version: it can be a change to a run.
  */
 export async function readRequestFiles(
   paths: string[],
-  { cluster, talos, kubernetes }: RequestFlags,
+  options: RequestFlags,
 ): Promise<{ given: GivenRequest; warnings: Finding[] }> {
   const problems: string[] = [];
-  const layers: Layer[] = [];
+  const note = (error: unknown) => {
+    if (!(error instanceof FileFault)) throw error;
+    problems.push(error.message);
+    return [];
+  };
   if (paths.filter((path) => path === '-').length > 1) throw invalid(['Standard input can be read only once.']);
-  for (const path of paths) {
-    try {
-      const found = await readLayers(path);
-      layers.push(...found);
-      problems.push(...found.flatMap(({ file }) => file.problems()));
-    } catch (error) {
-      if (!(error instanceof FileFault)) throw error;
-      problems.push(error.message);
-    }
-  }
+  const layers: Layer[] = [];
+  for (const path of paths) layers.push(...(await readLayers(path).catch(note)));
+  for (const layer of layers) await translate(layer, layers).catch(note);
+
+  const { cluster, talos, kubernetes } = options;
   const flags = expandShorthands({ cluster, talos, kubernetes });
-  problems.push(...patchProblems(flags).map(({ path, message }) => `--${String(path[0])}: ${message}`));
-  problems.push(...rivalsOf('TalosUpgrade', layers), ...rivalsOf('KubernetesUpgrade', layers));
+  const mergedFrom = (first: number) =>
+    [...layers.slice(first).map(({ file }) => file.request), flags].reduce<Mapping>(overlay, {});
+  if (cluster === undefined) await refuseOtherClusters(layers, options);
+  problems.push(
+    ...layers.flatMap(({ file }, index) => file.problems(mergedFrom(index + 1))),
+    ...patchProblems(flags).map(({ path, message }) => `--${String(path[0])}: ${message}`),
+    ...rivalsOf('TalosUpgrade', layers),
+    ...rivalsOf('KubernetesUpgrade', layers),
+  );
   if (problems.length > 0) throw invalid(problems);
 
   const [talosUpgrade] = filesOf('TalosUpgrade', layers);
   const [kubernetesUpgrade] = filesOf('KubernetesUpgrade', layers);
   if (talosUpgrade && kubernetesUpgrade) joinTupprKinds(talosUpgrade, kubernetesUpgrade);
 
-  const given = [...layers.map(({ file }) => file.request), flags].reduce<Mapping>(overlay, {});
+  const given = mergedFrom(0);
   if (given.cluster === null) delete given.cluster;
   if (!isGivenRequest(given)) throw invalid(patchProblems(given).map(describeProblem));
   return { given, warnings: layers.flatMap(({ file }) => file.warnings) };
@@ -66,10 +73,11 @@ export async function readRequestFiles(
 async function readLayers(path: string): Promise<Layer[]> {
   const name = path === '-' ? 'standard input' : path;
   const text = await readText(name, path === '-' ? process.stdin : undefined);
-  const layers = parseDocuments(name, text).flatMap(itemsOf).map(translate);
+  const documents = parseDocuments(name, text, { secret: isTalenv(path) });
+  const layers = documents.flatMap(itemsOf).map((document) => layerOf(path, document));
   if (layers.some(({ format }) => format !== 'unrelated')) return layers;
   const found = layers[0] ? `only resources such as ${show(layers[0].file.get('kind'))}` : 'nothing';
-  throw new FileFault(`${name}: Expected a request, tuppr's resources or a KSail cluster, but found ${found}.`);
+  throw new FileFault(`${name}: Expected a request, or a file of tuppr, KSail, talhelper or topf, but found ${found}.`);
 }
 
 /** `kubectl get -o yaml` wraps resources in a List. */
@@ -82,40 +90,30 @@ function itemsOf(document: SourceDocument): SourceDocument[] {
   }));
 }
 
-function translate(document: SourceDocument): Layer {
-  const file = new Translation(document);
-  const { value } = document;
-  if (!isMapping(value)) {
-    // A file that is one long text may be anything, a key included, so it is not quoted.
-    const found =
-      typeof value === 'string' ? 'Expected a mapping, but found plain text.' : expected('a mapping')(value);
-    file.refuse([], `${found} The shortest request is "talos: v1.13.9".`);
-    return { format: 'request', file };
+/** One cluster's pins are never applied to another, unless `--cluster` says so. */
+async function refuseOtherClusters(layers: Layer[], options: RequestFlags): Promise<void> {
+  const naming = layers.filter(({ file }) => file.request.cluster !== undefined);
+  for (const { file } of naming.filter(({ format }) => CLUSTER_FILES.includes(format))) {
+    const name = file.request.cluster;
+    const refuse = (why: string) =>
+      file.refuseKey(
+        'cluster',
+        `This file is for the cluster ${show(name)}, ${why}. Say which is meant with --cluster.`,
+      );
+    const rival = naming.find((other) => other.file.request.cluster !== name);
+    if (rival) refuse(`and ${rival.path} is not`);
+    else if (!(await mayExist(name, options))) refuse('which is not in the talosconfig');
   }
-  const { apiVersion, kind } = value;
-  const group = typeof apiVersion === 'string' ? apiVersion.trim().replace(/\/.*/, '') : undefined;
-  if (kind === 'TalosUpgrade' || kind === 'KubernetesUpgrade') {
-    if (group !== TUPPR_GROUP) file.refuse(['apiVersion'], `Expected ${TUPPR_GROUP}/v1alpha1.`);
-    translateTuppr(file, kind);
-    return { format: kind, file };
-  }
-  if (group === KSAIL_GROUP && kind === 'Cluster') {
-    translateKsail(file);
-    return { format: 'ksail', file };
-  }
-  if (group === TUPPR_GROUP || group === KSAIL_GROUP) {
-    file.refuse(['kind'], `Expected ${group === KSAIL_GROUP ? 'Cluster' : 'TalosUpgrade or KubernetesUpgrade'}.`);
-  } else if (group !== undefined && kind !== undefined && !('talos' in value || 'kubernetes' in value)) {
-    file.warn('DocumentIgnored', 'kind', `Ignored. ${show(kind)} does not describe an upgrade.`);
-    return { format: 'unrelated', file };
-  } else {
-    file.adopt(value);
-  }
-  return { format: 'request', file };
 }
 
-function filesOf(kind: TupprKind, layers: Layer[]): Translation[] {
-  return layers.filter(({ format }) => format === kind).map(({ file }) => file);
+async function mayExist(cluster: unknown, { talosconfig, clusterName }: RequestFlags): Promise<boolean> {
+  try {
+    return [clusterName, ...(await loadTalosconfig(talosconfig)).contexts].some((known) => known === cluster);
+  } catch (error) {
+    // Only a worker needs a talosconfig, and it refuses a cluster that it does not know.
+    if (error instanceof Trouble) return true;
+    throw error;
+  }
 }
 
 /** Merging two would give one group of nodes the other's version or policy. */

@@ -8,15 +8,24 @@ import type { SourceDocument } from './yaml-documents.js';
 export class Translation {
   request: Mapping = {};
   readonly warnings: Finding[] = [];
-  readonly #refusals: KeyProblem[] = [];
+  readonly #refusals: (KeyProblem & { unless?: KeyPath })[] = [];
   readonly #origins: { to: KeyPath; from: KeyPath }[] = [];
 
-  constructor(readonly document: SourceDocument) {}
+  constructor(
+    readonly document: SourceDocument,
+    private readonly options: { ignoreCase: boolean },
+  ) {}
 
   /** The value at a dotted path of the document. Null and empty text count as absent, as they do in Go. */
   get(path: string): unknown {
-    const value = path.split('.').reduce((at, key) => (isMapping(at) ? at[key] : undefined), this.document.value);
+    const { value } = this.#find(path);
     return value === null || value === '' ? undefined : value;
+  }
+
+  /** The paths of a list's entries. */
+  entriesOf(path: string): string[] {
+    const value = this.get(path);
+    return Array.isArray(value) ? value.map((_, index) => `${path}.${index}`) : [];
   }
 
   move(from: string, to: string, value: unknown = this.get(from)): void {
@@ -24,7 +33,7 @@ export class Translation {
     const [top = '', ...rest] = to.split('.');
     const nested = rest.reduceRight<unknown>((inner, key) => ({ [key]: inner }), value);
     this.request = overlay(this.request, { [top]: nested });
-    this.#origins.push({ to: to.split('.'), from: from.split('.') });
+    this.#origins.push({ to: to.split('.'), from: this.#find(from).keys });
   }
 
   /** Takes a document that is a request already. */
@@ -33,17 +42,46 @@ export class Translation {
   }
 
   warn(reason: Reason, path: string, message: string): void {
-    this.warnings.push({ reason, message: this.#describe({ path: path.split('.'), message }) });
+    this.warnings.push({ reason, message: this.#describe({ path: this.#find(path).keys, message }) });
   }
 
-  refuse(path: KeyPath, message: string): void {
-    this.#refusals.push({ path, message });
+  /** `unless` is a key of the request. A flag or a later file that gives it lifts the refusal. */
+  refuse(path: string | KeyPath, message: string, unless?: string): void {
+    const keys = typeof path === 'string' ? this.#find(path).keys : path;
+    this.#refusals.push({ path: keys, message, unless: unless?.split('.') });
   }
 
-  /** Each as `file:line: key: message`. */
-  problems(): string[] {
-    const found = patchProblems(this.request).map(({ path, message }) => ({ path: this.#originOf(path), message }));
-    return [...this.#refusals, ...found].map((problem) => this.#describe(problem));
+  /** Refuses whatever became that key of the request. */
+  refuseKey(key: string, message: string): void {
+    this.refuse(this.#originOf(key.split('.')), message);
+  }
+
+  /** Each as `file:line: key: message`. A value that `later` replaces is never used, so it may be anything. */
+  problems(later: Mapping): string[] {
+    const refusals = this.#refusals.filter(({ unless }) => !unless || !replaces(later, unless));
+    const found = patchProblems(this.request)
+      .filter(({ path }) => !replaces(later, path))
+      .map(({ path, message }) => ({ path: this.#originOf(path), message }));
+    return [...refusals, ...found].map((problem) => this.#describe(problem));
+  }
+
+  /** Follows a dotted path, and gives its keys as the document spells them. */
+  #find(path: string): { keys: KeyPath; value: unknown } {
+    const keys: KeyPath = [];
+    let { value } = this.document;
+    for (const word of path.split('.')) {
+      if (Array.isArray(value) && /^\d+$/.test(word)) {
+        keys.push(Number(word));
+        value = value[Number(word)];
+      } else {
+        const mapping = isMapping(value) ? value : {};
+        const written = this.options.ignoreCase ? Object.keys(mapping) : [];
+        const key = written.find((each) => each.toLowerCase() === word.toLowerCase()) ?? word;
+        keys.push(key);
+        value = mapping[key];
+      }
+    }
+    return { keys, value };
   }
 
   #originOf(path: KeyPath): KeyPath {
@@ -54,4 +92,10 @@ export class Translation {
   #describe(problem: KeyProblem): string {
     return `${this.document.locate(problem.path)}: ${describeProblem(problem)}`;
   }
+}
+
+/** Whether laying `patch` over a request replaces what is at `path`. */
+function replaces(patch: unknown, [key, ...rest]: KeyPath): boolean {
+  if (!isMapping(patch)) return patch !== undefined;
+  return typeof key === 'string' && Object.hasOwn(patch, key) && replaces(patch[key], rest);
 }

@@ -1,9 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { check } from '../domain/request/problems.js';
-import { isMapping } from '../domain/request/request.js';
+import { isMapping, type Mapping } from '../domain/request/request.js';
 import { nearest } from '../domain/request/spelling.js';
 import { expected, structuredSelector } from '../domain/request/values.js';
 import type { Translation } from './translation.js';
+import { fromTupprCron } from './tuppr-cron.js';
 
 export const TUPPR_GROUP = 'tuppr.home-operations.com';
 
@@ -20,6 +21,15 @@ const becomes =
     if (difference) file.warn(DIFFERS, path, difference);
   };
 
+/** A list of mappings. Empty text in one counts as absent, as it does in Go. */
+const becomesEntries =
+  (key: string, convert = (entry: Mapping) => entry): Rule =>
+  (file, path, value) => {
+    const filled = (entry: Mapping) => Object.fromEntries(Object.entries(entry).filter(([, each]) => each !== ''));
+    const converted = (entry: unknown) => (isMapping(entry) ? convert(filled(entry)) : entry);
+    file.move(path, key, Array.isArray(value) ? value.map(converted) : value);
+  };
+
 /** A field that is only honoured at the value that asks for what Belay does anyway, if it has one. */
 const ignored =
   (why: string, harmless?: boolean): Rule =>
@@ -32,8 +42,10 @@ const HOOK_NAMESPACE =
   "These Jobs run in the worker's hook namespace, so their ServiceAccounts and Secrets must be there.";
 
 const SHARED: Record<string, Rule> = {
-  healthChecks: becomes('healthChecks'),
-  'maintenance.windows': becomes('windows'),
+  healthChecks: becomesEntries('healthChecks'),
+  'maintenance.windows': becomesEntries('windows', (window) =>
+    typeof window.start === 'string' ? { ...window, ...fromTupprCron(window.start) } : window,
+  ),
   talosctl: ignored(NO_JOBS),
 };
 
@@ -58,7 +70,7 @@ const TALOS_UPGRADE: Record<string, Rule> = {
   'drain.force': ignored('A drain never deletes a pod with no controller. It stops when its node reboots.', false),
   nodeSelector,
   parallelism,
-  'hooks.pre': becomes('hooks.beforeRun', HOOK_NAMESPACE),
+  'hooks.pre': preHooks,
   'hooks.post': becomes('hooks.afterRun', HOOK_NAMESPACE),
   silences: becomes('silences'),
 };
@@ -71,15 +83,15 @@ const KUBERNETES_UPGRADE: Record<string, Rule> = {
 };
 
 export const TUPPR_KINDS = {
-  TalosUpgrade: { rules: TALOS_UPGRADE, version: 'spec.talos.version' },
-  KubernetesUpgrade: { rules: KUBERNETES_UPGRADE, version: 'spec.kubernetes.version' },
+  TalosUpgrade: { rules: TALOS_UPGRADE, version: 'talos.version' },
+  KubernetesUpgrade: { rules: KUBERNETES_UPGRADE, version: 'kubernetes.version' },
 };
 export type TupprKind = keyof typeof TUPPR_KINDS;
 
 export function translateTuppr(file: Translation, kind: TupprKind): void {
   const { rules, version } = TUPPR_KINDS[kind];
   applyRules(file, new Map(Object.entries(rules).map(([path, rule]) => [`spec.${path}`, rule])), 'spec');
-  if (file.get(version) === undefined) file.refuse(version.split('.'), `A ${kind} needs a version.`);
+  if (file.get(`spec.${version}`) === undefined) file.refuse(`spec.${version}`, `A ${kind} needs a version.`, version);
   const annotations = file.get('metadata.annotations');
   if (isMapping(annotations) && `${TUPPR_GROUP}/suspend` in annotations) {
     file.warn(IGNORED, 'metadata.annotations', `${TUPPR_GROUP}/suspend stops tuppr only. Belay has the pause signal.`);
@@ -91,7 +103,7 @@ function applyRules(file: Translation, rules: Map<string, Rule>, path: string): 
   if (value === undefined) return;
   const rule = rules.get(path);
   if (rule) return rule(file, path, value);
-  if (!isMapping(value)) return file.refuse(path.split('.'), expected('a mapping')(value));
+  if (!isMapping(value)) return file.refuse(path, expected('a mapping')(value));
 
   const below = [...rules.keys()].filter((known) => known.startsWith(`${path}.`));
   const known = below.map((each) => each.slice(path.length + 1).replace(/\..*/, ''));
@@ -112,7 +124,13 @@ function nodrain(file: Translation, path: string, value: unknown): void {
 
 function deleteLocalData(file: Translation, path: string, value: unknown): void {
   if (typeof value === 'boolean') file.move(path, 'drain.emptyDirData', value ? 'delete' : 'keep');
-  else file.refuse(path.split('.'), expected('true or false')(value));
+  else file.refuse(path, expected('true or false')(value));
+}
+
+/** Once a pre hook has run, tuppr takes it that the checks may fail on its account, and makes no more. */
+function preHooks(file: Translation, path: string, value: unknown): void {
+  becomes('hooks.beforeRun', HOOK_NAMESPACE)(file, path, value);
+  if (file.entriesOf(path).length > 0) file.move(path, 'hooks.suspendChecks', true);
 }
 
 function nodeSelector(file: Translation, path: string, value: unknown): void {

@@ -3,21 +3,16 @@ import {
   isAlias,
   isMap,
   isNode,
-  isScalar,
   isSeq,
   LineCounter,
   type Pair,
   parseAllDocuments,
-  visit,
-  type YAMLError,
   type YAMLMap,
 } from 'yaml';
+import { messageOf } from '../api/finding.js';
 import type { KeyPath } from '../domain/request/problems.js';
 import { quote } from '../domain/request/spelling.js';
 import { FileFault } from './text-file.js';
-
-const MAX_ALIASES = 100;
-const MAX_DOCUMENTS = 100;
 
 export interface SourceDocument {
   value: unknown;
@@ -30,69 +25,37 @@ export interface SourceDocument {
  * `secret` file they are withheld.
  */
 export function parseDocuments(name: string, text: string, { secret = false } = {}): SourceDocument[] {
+  // The parser leaves two of YAML's rules to its caller: a lone CR ends a line too, and the source must be text.
+  const source = text.replace(/\r+\n|\r/g, '\n');
   const lineCounter = new LineCounter();
   const place = (offset: number) => `${name}:${lineCounter.linePos(offset).line}`;
-  const fault = (offset: number, message: string) => new FileFault(`${place(offset)}: ${message}`);
-  const documents = parseAllDocuments(text, {
+  const fault = (offset: number, code: string, message: string) => {
+    const cause = secret ? code.toLowerCase().replaceAll('_', ' ') : message.slice(0, 200);
+    const [unseen] = /(?! )[\p{Zs}\p{Cf}]/u.exec(source.split('\n')[lineCounter.linePos(offset).line - 1] ?? '') ?? [];
+    const note = unseen ? ` The line holds the invisible character ${quote(unseen)}.` : '';
+    return new FileFault(`${place(offset)}: Not valid YAML or JSON: ${cause}.${note}`);
+  };
+  const documents = parseAllDocuments(source, {
     lineCounter,
     merge: true,
     prettyErrors: false,
     resolveKnownTags: false,
     logLevel: 'error',
-    // The parser compares every pair of keys, which takes minutes on a large mapping.
-    uniqueKeys: false,
   });
-  if (documents.length > MAX_DOCUMENTS) throw fault(0, `The file has more than ${MAX_DOCUMENTS} documents.`);
+  const stray = source.search(/\0|\uFFFD/u);
+  if (stray >= 0) throw new FileFault(`${place(stray)}: This is not UTF-8 text. Save the file as UTF-8.`);
 
   return documents.flatMap((document) => {
+    // An unknown tag is only a warning to the parser, which would read `selector: !gpu` as every node.
     const [error] = [...document.errors, ...document.warnings.filter(({ code }) => code === 'TAG_RESOLVE_FAILED')];
-    if (error) throw fault(error.pos[0], explain(error, text, secret));
-    checkKeysAndAliases(document, fault, secret);
+    if (error) throw fault(error.pos[0], error.code, error.message);
     const start = document.contents?.range[0] ?? 0;
-    let value: unknown;
     try {
-      value = document.toJS({ maxAliasCount: MAX_ALIASES });
+      const value: unknown = document.toJS();
+      return value === null ? [] : [{ value, locate: (path) => place(offsetOf(document, path) ?? start) }];
     } catch (cause) {
-      const expands = cause instanceof ReferenceError;
-      throw fault(start, expands ? 'Aliases expand past the limit of 100 copies.' : '<< can only merge mappings.');
+      throw fault(start, 'BAD_ALIAS', messageOf(cause));
     }
-    return value === null ? [] : [{ value, locate: (path) => place(offsetOf(document, path) ?? start) }];
-  });
-}
-
-const UNQUOTED_STAR = 'Text that starts with * needs quotes, unless it is an alias of an earlier &anchor.';
-
-function explain({ code, message, pos: [offset] }: YAMLError, text: string, secret: boolean): string {
-  if (code === 'TAG_RESOLVE_FAILED') return 'Text that starts with ! needs quotes.';
-  const [line = ''] = text.slice(text.lastIndexOf('\n', offset) + 1).split('\n', 1);
-  if (/^[\s-]*\w+: \*/.test(line)) return UNQUOTED_STAR;
-  if (line.startsWith('```')) return 'This is the fence of a Markdown code block. Remove it, and the closing one.';
-  if (line.includes('\u00A0')) return 'This line has a no-break space, as text copied from a web page can. Retype it.';
-  return `Not valid YAML or JSON: ${secret ? code.toLowerCase().replaceAll('_', ' ') : message.slice(0, 200)}.`;
-}
-
-function checkKeysAndAliases(
-  document: Document,
-  fault: (offset: number, message: string) => Error,
-  secret: boolean,
-): void {
-  let aliases = 0;
-  visit(document, {
-    Alias(_, alias) {
-      const offset = alias.range?.[0] ?? 0;
-      if (++aliases > MAX_ALIASES) throw fault(offset, `A document may use up to ${MAX_ALIASES} aliases.`);
-      if (!alias.resolve(document)) throw fault(offset, UNQUOTED_STAR);
-    },
-    Map(_, map) {
-      const seen = new Set<string>();
-      for (const { key } of map.items) {
-        if (!isScalar(key) || key.source === '<<') continue;
-        const word = String(key.value);
-        if (seen.has(word))
-          throw fault(key.range?.[0] ?? 0, `The key ${secret ? 'here' : quote(word)} is given twice.`);
-        seen.add(word);
-      }
-    },
   });
 }
 

@@ -13,6 +13,12 @@ export const REQUEST = {
   KSailVersionUnpinned: request(
     'A KSail cluster file pins no version of Talos, or none of Kubernetes, so that one is not upgraded',
   ),
+  ClusterFileFieldIgnored: request(
+    'A field of a [talhelper or topf file](request.md#talhelper) has no effect in Belay',
+  ),
+  ClusterFileVersionUnpinned: request(
+    'A talhelper or topf file pins no version of Talos, or none of Kubernetes, so that one is not upgraded',
+  ),
   NotTrusted: request(
     'The request asks for what only [a trusted one](security.md#trusted-requests) may',
     'By itself, once the worker has `--trust-requests`',

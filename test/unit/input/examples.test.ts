@@ -9,28 +9,32 @@ import { readRequestFiles } from '../../../src/input/request-files.js';
 
 const REQUESTS = ['examples/homelab-ceph.yaml', 'examples/single-node.yaml', 'examples/production.yaml'];
 const TUPPR = ['examples/tuppr/talos-upgrade.yaml', 'examples/tuppr/kubernetes-upgrade.yaml'];
+const TALHELPER = ['examples/talhelper/talconfig.yaml', 'examples/talhelper/talenv.yaml'];
 const schemaText = readFileSync('schema/request.schema.json', 'utf8');
 
 async function requestIn(paths) {
-  const { given, warnings } = await readRequestFiles(paths, {});
+  const { given, warnings } = await readRequestFiles(paths, { cluster: 'any' });
   const parsed = parseRequest(given);
   if (!parsed.ok) throw new Error(JSON.stringify(parsed.problems));
   return { ...parsed, warnings };
 }
 
 describe('the examples', () => {
-  it.each([...REQUESTS.map((path) => [[path]]), [TUPPR], [['examples/ksail.yaml']]])(
-    '%s is a whole request, with a Renovate comment on each version',
-    async (paths) => {
-      const { request, warnings } = await requestIn(paths);
-      const text = paths.map((path) => readFileSync(path, 'utf8')).join('');
-      const tracked = [...text.matchAll(/# renovate: datasource=\S+ depName=\S+\n.*: (\S+)/g)].map((match) => match[1]);
+  it.each([
+    ...REQUESTS.map((path) => [[path]]),
+    [TUPPR],
+    [TALHELPER],
+    [['examples/ksail.yaml']],
+    [['examples/topf.yaml']],
+  ])('%s is a whole request, with a Renovate comment on each version', async (paths) => {
+    const { request, warnings } = await requestIn(paths);
+    const text = paths.map((path) => readFileSync(path, 'utf8')).join('');
+    const tracked = [...text.matchAll(/# renovate: datasource=\S+ depName=\S+\n.*: (\S+)/g)].map((match) => match[1]);
 
-      expect(warnings).toEqual([]);
-      expect(new Set(tracked)).toEqual(new Set(Object.values(targetOf(request))));
-      expect(tracked).toHaveLength(2);
-    },
-  );
+    expect(warnings).toEqual([]);
+    expect(new Set(tracked)).toEqual(new Set(Object.values(targetOf(request))));
+    expect(tracked).toHaveLength(2);
+  });
 
   it("let Ceph pass with the hook's own noout flag, and with no other warning", async () => {
     const [gate] = (await requestIn(['examples/homelab-ceph.yaml'])).request.healthChecks;

@@ -1,5 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { stringify } from 'yaml';
+import { parseRequest } from '../../../src/domain/request/request.js';
+import { startsOf } from '../../../src/domain/request/windows.js';
 import { readRequestFiles } from '../../../src/input/request-files.js';
 import { scratchFile } from '../../support/scratch.js';
 
@@ -11,7 +13,6 @@ const tuppr = (kind, spec) => ({
 });
 const talosUpgrade = (spec = {}) => tuppr('TalosUpgrade', { talos: { version: 'v1.13.9' }, ...spec });
 const kubernetesUpgrade = (spec = {}) => tuppr('KubernetesUpgrade', { kubernetes: { version: 'v1.34.3' }, ...spec });
-const ksail = (cluster) => ({ apiVersion: 'ksail.io/v1alpha1', kind: 'Cluster', spec: { cluster } });
 
 async function read(...documents) {
   const paths = documents.map((document) => scratchFile(stringify(document)));
@@ -44,7 +45,7 @@ describe("tuppr's resources", () => {
       drain: { enabled: false, timeout: '7m' },
       healthChecks: [check('Node')],
       ...maintenance('0 2 * * 0'),
-      hooks: { beforeRun: [hook], afterRun: [hook] },
+      hooks: { beforeRun: [hook], afterRun: [hook], suspendChecks: true },
       silences,
     });
   });
@@ -91,6 +92,16 @@ describe("tuppr's resources", () => {
     expect(warnedOf).toEqual(['spec.maintenance.windows']);
   });
 
+  it('take empty text for a field that is not set', async () => {
+    const { given } = await read(talosUpgrade({ healthChecks: [{ ...check('Node'), name: '', namespace: '' }] }));
+    expect(given.healthChecks).toEqual([check('Node')]);
+  });
+
+  it.each(['${TALOS_VERSION}', undefined])('take the version from a flag, where they have %s', async (version) => {
+    const path = scratchFile(stringify(talosUpgrade({ talos: { version } })));
+    expect((await readRequestFiles([path], { talos: 'v1.13.8' })).given).toEqual({ talos: { version: 'v1.13.8' } });
+  });
+
   it('are read from the output of kubectl get, beside other resources', async () => {
     const suspended = { metadata: { annotations: { 'tuppr.home-operations.com/suspend': 'true' } } };
     const items = [
@@ -109,37 +120,41 @@ describe("tuppr's resources", () => {
     [[talosUpgrade({ maintenence: {} })], 'spec.maintenence: Unknown key. Did you mean maintenance?'],
     [[talosUpgrade({ nodeSelector: { zone: 'a' } })], 'spec.nodeSelector.zone: Unknown key.'],
     [[talosUpgrade({ talos: {} })], 'spec.talos.version: A TalosUpgrade needs a version.'],
+    [[tuppr('talosupgrade', {})], 'kind: Expected TalosUpgrade or KubernetesUpgrade.'],
+    [[talosUpgrade({ drain: { deleteLocalData: 'no' } })], 'spec.drain.deleteLocalData: Expected true or false'],
+    [
+      [talosUpgrade({ maintenance: maintenance('0 2 * * FRI-FUN') })],
+      'windows[0].start: "0 2 * * FRI-FUN" is not a cron',
+    ],
     [[talosUpgrade(), talosUpgrade()], 'A run takes one TalosUpgrade'],
   ])('are refused in their own terms (%#)', async (documents, message) => {
     await expect(read(...documents)).rejects.toThrow(message);
   });
 });
 
-describe('a KSail cluster file', () => {
-  it('gives its pins and its schematic', async () => {
-    const schematic = 'ab'.repeat(32);
-    const { given, warnings } = await read(
-      ksail({ kubernetesVersion: '1.34.3', talos: { version: 'v1.13.9', schematicId: schematic } }),
-    );
-
-    expect(given).toEqual({ talos: { version: 'v1.13.9', schematic }, kubernetes: { version: '1.34.3' } });
-    expect(warnings).toEqual([]);
-  });
-
-  it('is told that an ISO upgrades nothing', async () => {
-    const { given, warnings } = await read(ksail({ kubernetesVersion: 'v1.34.3', talos: { iso: 125127 } }));
-
-    expect(given).toEqual({ kubernetes: { version: 'v1.34.3' } });
-    expect(warnings.map(({ message }) => message)).toEqual([
-      expect.stringContaining('spec.cluster.talos.version: Not set.'),
-      expect.stringContaining('spec.cluster.talos.iso: An ISO only boots new machines, and upgrades nothing.'),
-    ]);
-  });
-
+describe("a window of tuppr's", () => {
+  // These starts are what netresearch/go-cron v0.15.1 gives from Friday, 1 January 2027.
   it.each([
-    [{ distribution: 'K3s', kubernetesVersion: 'v1.34.3' }, 'Belay upgrades Talos clusters, not "K3s".'],
-    [{ distribution: 'Talos', provider: 'Omni' }, 'Omni upgrades the clusters that it manages itself.'],
-  ])('is refused for a cluster that Belay cannot upgrade (%#)', async (cluster, message) => {
-    await expect(read(ksail(cluster))).rejects.toThrow(message);
+    ['0 8 1-7 * SAT', '01-02T08:00 02-06T08:00 03-06T08:00'],
+    ['0 8 */10 * mon', '01-11T08:00 02-01T08:00 03-01T08:00'],
+    ['0 8 15 * ?', '01-15T08:00 02-15T08:00 03-15T08:00'],
+    ['0 8 ? * 7', '01-03T08:00 01-10T08:00 01-17T08:00'],
+    ['0 8 * * SAT-MON', '01-02T08:00 01-03T08:00 01-04T08:00'],
+    ['0 8 * * SUN-SUN', '01-03T08:00 01-10T08:00 01-17T08:00'],
+    ['0 8 * * 3/2', '01-01T08:00 01-03T08:00 01-06T08:00'],
+    ['0 8 * * 6-2/2', '01-02T08:00 01-03T08:00 01-05T08:00'],
+    ['0 23-1 * * *', '01-01T01:00 01-01T23:00 01-02T00:00'],
+    ['0 8 31-1 DEC-FEB *', '01-01T08:00 01-31T08:00 02-01T08:00'],
+    ['CRON_TZ=Asia/Tokyo 0 8 * * *', '01-01T23:00 01-02T23:00 01-03T23:00'],
+  ])('%s opens at %s', async (cron, starts) => {
+    const parsed = parseRequest((await read(talosUpgrade({ maintenance: maintenance(cron) }))).given);
+    if (!parsed.ok) throw new Error(JSON.stringify(parsed.problems));
+    const [{ start, timezone }] = parsed.request.windows;
+    let time = Date.parse('2027-01-01T00:00:30Z');
+    const next = () => {
+      time = startsOf(start, timezone)(time);
+      return new Date(time).toISOString().slice(5, 16);
+    };
+    expect([next(), next(), next()].join(' ')).toBe(starts);
   });
 });

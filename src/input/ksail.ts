@@ -10,7 +10,7 @@ const TALOS = 'spec.cluster.talos';
 const CONTEXT = 'spec.cluster.connection.context';
 const PINS = { talos: `${TALOS}.version`, kubernetes: 'spec.cluster.kubernetesVersion' };
 
-/** What KSail waits for between nodes when it has a `storageHealthTimeout`. */
+/** What KSail waits for between nodes when it has a `storageHealthTimeout`. A cluster need have none of these. */
 const STORAGE_CHECKS = [
   {
     description: 'No PersistentVolume has failed',
@@ -35,7 +35,6 @@ const STORAGE_CHECKS = [
     apiVersion: 'longhorn.io/v1beta2',
     kind: 'Volume',
     expr: '!status.?robustness.orValue("").matches("(?i)^(degraded|faulted)$")',
-    optional: true,
   },
 ];
 
@@ -57,7 +56,7 @@ export function translateKsail(file: Translation): void {
   takeSchematic(file);
   takeTimeout(file, `${TALOS}.drainTimeout`, 'drain.timeout', (timeout) => timeout);
   takeTimeout(file, `${TALOS}.storageHealthTimeout`, 'healthChecks', (timeout) =>
-    STORAGE_CHECKS.map((each) => ({ ...each, timeout })),
+    STORAGE_CHECKS.map((each) => ({ ...each, timeout, optional: true })),
   );
 }
 

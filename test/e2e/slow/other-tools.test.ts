@@ -51,7 +51,7 @@ it('takes the files of KSail and tuppr as those tools do', { timeout: 400_000 },
   // The storage checks pass on a cluster that has no Longhorn.
   const planned = await plan(ksail('lab'), '-o', 'json');
   expect(planned.code).toBe(0);
-  expect(planned.json().warnings.filter(({ reason }) => reason.startsWith('HealthCheck'))).toEqual([]);
+  expect(planned.json().warnings.filter(({ reason }) => /^HealthCheck(Error|False)$/.test(reason))).toEqual([]);
 
   expect(await plan(TUPPR)).toMatchObject({ code: 2, stderr: expect.stringContaining('awaits a substitution') });
   await lab.apply(storage('ok'));

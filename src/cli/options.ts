@@ -11,7 +11,11 @@ export interface RequestOptions {
 export function addRequestOptions(command: Command): Command {
   return command
     .optionsGroup('Request:')
-    .option('-f, --file <file>', 'a request, or a tuppr or KSail file; repeatable, later wins; - is stdin', collect)
+    .option(
+      '-f, --file <file>',
+      'a request, or a tuppr, KSail, talhelper or topf file; repeatable, later wins; - is stdin',
+      collect,
+    )
     .option('--cluster <name>', "a context in the talosconfig (default: the talosconfig's current one)")
     .option('--talos <version>', 'the Talos version to reach')
     .option('--kubernetes <version>', 'the Kubernetes version to reach')

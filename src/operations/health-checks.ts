@@ -47,6 +47,7 @@ async function evaluate(kubernetes: Kubernetes, check: HealthCheck): Promise<Fin
   try {
     const resource = await kubernetes.locate(apiVersion, kind);
     if (!resource) {
+      if (check.optional) return undefined;
       const finding = unjudged(check, `: the cluster serves no ${kind} in ${apiVersion}`);
       return { ...finding, commands: [kubectl('See what is served', 'api-resources')] };
     }
@@ -58,6 +59,7 @@ async function evaluate(kubernetes: Kubernetes, check: HealthCheck): Promise<Fin
     if (misplaced) return misplaced;
     if (name) return unmet(check, `: ${label(kind, check)} does not exist`);
     if (labelSelector !== undefined) return unmet(check, `: no ${kind} matches ${quote(labelSelector)}`);
+    if (check.optional) return undefined;
     const message = `${title(check)} passes only because there is no ${kind} in ${namespace ?? 'the cluster'}.`;
     return { reason: 'HealthCheckEmpty', message, commands: [lookAt(check)] };
   } catch (error) {

@@ -7,7 +7,7 @@ import { plan } from '../planner/plan.js';
 import { someOf } from '../planner/wording.js';
 import type { Request } from '../request/request.js';
 import { componentRefusal, installerRefusal } from './images.js';
-import type { Trust } from './trust.js';
+import { hooksOf, type Trust } from './trust.js';
 
 /** Something that takes an administrator's word, and how to do without it. */
 export interface Need {
@@ -29,7 +29,7 @@ export function needsBeyond(
     return distinct(planned.problems, without.problems).length > planned.problems.length;
   };
   const permissions = [...new Set(request.allow)].filter((one) => !trust.allows(one) && isNeeded(one));
-  const hooks = Object.values(request.hooks).flatMap((list) => list.filter((hook) => !trust.mayRun(hook)));
+  const hooks = hooksOf(request).filter((hook) => !trust.mayRun(hook));
   const hasWork = planned.stages.length > 0;
   const needs = [
     permissions.length > 0 && {

@@ -28,7 +28,7 @@ export class Trust {
   }
 
   mayRun(hook: Hook): boolean {
-    return this.isBoundless || isAmong(Object.values(this.request?.hooks ?? {}).flat(), hook);
+    return this.isBoundless || isAmong(this.request ? hooksOf(this.request) : [], hook);
   }
 
   mayEvaluate(check: HealthCheck): boolean {
@@ -43,6 +43,10 @@ export class Trust {
     const message = `${what} takes a trusted request. ${waysOn}. Otherwise ${otherwise}.`;
     return { reason: 'NotTrusted', message, ...(node && { node }) };
   }
+}
+
+export function hooksOf({ hooks }: Request): Hook[] {
+  return Object.values(hooks).flatMap((list) => (Array.isArray(list) ? list : []));
 }
 
 /** Verdicts on a Secret would spell it out, one bit at a time. */

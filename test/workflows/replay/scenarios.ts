@@ -284,6 +284,9 @@ export const RUNS: Record<string, Scenario> = {
     return signalled(run, 'skip');
   },
 
+  'checks-suspended': (testEnv) =>
+    testEnv.start(testEnv.cluster(), { ...BOTH, ...GUARDED, hooks: { ...HOOKS, suspendChecks: true } }),
+
   async identified(testEnv) {
     const run = await testEnv.start(testEnv.cluster());
     await run.signal('request', { talos: 'v1.12.6' }, { identity: 'own' });

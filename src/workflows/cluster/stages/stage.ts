@@ -1,12 +1,12 @@
 import { condition } from '@temporalio/workflow';
 import { done, isRemoval } from '../../../api/outcome.js';
-import type { Step } from '../../../api/stages.js';
+import { STAGE_KINDS, type Step } from '../../../api/stages.js';
 import { catching, Parked, Skipped, Stopped, unless } from '../../runtime/interruptions.js';
 import { planAgainFor } from '../converging.js';
 import type { ActiveStage } from '../plan.js';
 import type { Run } from '../run.js';
 import { passHealthChecks } from '../safeguards/health.js';
-import { runBeforeHooks } from '../safeguards/hooks.js';
+import { runAfterHooks, runBeforeHooks } from '../safeguards/hooks.js';
 import { waitFor } from '../waits/wait-for.js';
 import { finishHop, markHop } from './hop.js';
 import { Pulls } from './pulls.js';
@@ -18,7 +18,7 @@ export async function rollStage(run: Run, stage: ActiveStage): Promise<void> {
   if (!stage.opened) {
     await pulls.prove();
     await verifyEarlierSteps(run, stage);
-    await passOpeningGates(run);
+    await passOpeningGates(run, stage);
     run.plan.markOpened();
   }
 
@@ -54,11 +54,14 @@ async function verifyEarlierSteps(run: Run, { verifyFirst }: ActiveStage): Promi
 }
 
 /** The gates before a stage's first change. The first stage also announces the run, and runs its before hooks. */
-async function passOpeningGates(run: Run): Promise<void> {
+async function passOpeningGates(run: Run, { kind }: ActiveStage): Promise<void> {
+  // Hooks that suspend the health checks end with Talos, so that the checks can gate a hop.
+  const isHooked = !run.request.hooks.suspendChecks || STAGE_KINDS[kind].product === 'talos';
+  if (!isHooked) await runAfterHooks(run);
   // A before hook that was parked has passed these gates already.
   if (!run.hooks.isUnderWay()) await awaitHealthyTurn(run);
   run.notifications.announceStart(run.requests.target);
-  await runBeforeHooks(run);
+  if (isHooked) await runBeforeHooks(run);
 }
 
 async function awaitHealthyTurn(run: Run): Promise<void> {

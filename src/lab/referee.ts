@@ -1,5 +1,5 @@
 import type { Cluster } from './cluster.js';
-import { guards, isReady, type KubeNode, type Pod } from './kube-api/objects.js';
+import { type Budget, controllerOf, guards, isReady, type KubeNode, type Pod } from './kube-api/objects.js';
 import type { Component } from './machine/config.js';
 import type { Machine } from './machine/machine.js';
 import type { System } from './machine/system.js';
@@ -124,9 +124,13 @@ export class Referee {
 
   rebootKills(machine: Machine, pods: Pod[]): void {
     if (this.cluster.machines.size === 1) return;
-    for (const pod of pods) {
-      const budget = this.cluster.budgets.all().find((candidate) => guards(candidate, pod));
-      if (!budget || pod.metadata.deletionTimestamp) continue;
+    const killed = pods.filter(({ metadata }) => !metadata.deletionTimestamp);
+    for (const pod of killed) {
+      // An eviction would lose a pod with no controller for good, so it may stop here if its budget had room for all.
+      const isBroken = (budget: Budget) =>
+        controllerOf(pod) || killed.filter((other) => guards(budget, other)).length > budget.status.disruptionsAllowed;
+      const budget = this.cluster.budgets.all().find((candidate) => guards(candidate, pod) && isBroken(candidate));
+      if (!budget) continue;
       const victim = `${pod.metadata.namespace}/${pod.metadata.name}, guarded by ${budget.metadata.name}`;
       this.#flag('disruption-budget', machine, `rebooting ${machine.name} killed ${victim}, with no eviction`);
     }

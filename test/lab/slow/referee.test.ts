@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { ApplyConfigurationRequest_Mode as Mode } from '../../../src/gen/machine/machine_pb.js';
 import { nodes, startTestLab, type TestLab } from '../../support/lab.js';
+import { barePod } from '../../support/pods.js';
 import { stock, wire } from '../wire.js';
 
 let lab: TestLab;
@@ -41,6 +42,23 @@ it('says nothing of a guarded pod that was evicted', async () => {
   await lab.addNode('front');
   await lab.deploy({ replicas: 1, node: 'front' });
   expect(await rulesBrokenBy(() => upgrade('front', stock('v1.12.7')))).toEqual([]);
+});
+
+it.each([
+  [1, 0, []],
+  [2, 1, ['disruption-budget', 'disruption-budget']],
+])('judges %i pods with no controller by their budget, which needs %i', async (count, minAvailable, rules) => {
+  const node = `pets-${count}`;
+  await lab.addNode(node);
+  for (let pet = 1; pet <= count; pet++) {
+    await barePod(lab, {
+      name: `${node}-${pet}`,
+      app: node,
+      node,
+      budget: pet === count ? { minAvailable } : undefined,
+    });
+  }
+  expect(await rulesBrokenBy(() => upgrade(node, stock('v1.12.7')))).toEqual(rules);
 });
 
 it('calls image when a node loses its extensions or Secure Boot, but not for another schematic', async () => {

@@ -1,5 +1,6 @@
 import type { PackedChecks } from './checks.js';
 import type { Claim, Failure } from './claim.js';
+import type { DrainRules } from './drain.js';
 import type { Finding } from './finding.js';
 import type { ClusterStep, Fleet } from './fleet-upgrade.js';
 import type { RunEvent } from './notification.js';
@@ -198,8 +199,11 @@ export interface ManifestSync {
   manifests: NonNullable<Request['kubernetes']>['manifests'];
 }
 
-/** Absent for a cluster of one node, which is neither cordoned nor drained. */
-export type DrainOptions = Request['drain'] | undefined;
+/**
+ * Absent for a node that is neither cordoned nor drained. `ahead` names the nodes in flight that began before this one:
+ * where they share a PodDisruptionBudget with it, they go first.
+ */
+export type DrainOptions = (DrainRules & { ahead?: string[] }) | undefined;
 
 export interface Drained {
   claim: Claim;
@@ -207,6 +211,7 @@ export interface Drained {
   volumes: boolean;
   /** The workers that are not Ready, for the gates after the drain. */
   down: string[];
+  warnings?: Finding[];
 }
 
 /** How a node is to be taken down. */

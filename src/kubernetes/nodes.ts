@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { CLAIM_ANNOTATION, type Claim, parseClaim } from '../domain/node/claim.js';
 import { LAST_UPGRADE_ANNOTATION, type LastUpgrade, lastUpgradeOf } from '../domain/node/last-upgrade.js';
 import { parseVersion } from '../domain/versions/version.js';
+import { admitted } from './admission.js';
 import type { Kubernetes } from './client.js';
 import { isConflict, unlessAbsent } from './errors.js';
 import { USER_AGENT } from './transport.js';
@@ -77,7 +78,11 @@ export function withClaim(node: ClusterNode): ClusterNode & { claim: Claim | und
 }
 
 export async function annotateNode(kubernetes: Kubernetes, name: string, annotations: Record<string, string | null>) {
-  await unlessAbsent(kubernetes.json('PATCH', `${NODES_PATH}/${name}`, { body: { metadata: { annotations } } }));
+  await unlessAbsent(patchNode(kubernetes, name, { metadata: { annotations } }));
+}
+
+function patchNode(kubernetes: Kubernetes, name: string, body: object): Promise<unknown> {
+  return admitted(name, kubernetes.json('PATCH', `${NODES_PATH}/${name}`, { body }));
 }
 
 export async function getNode(kubernetes: Kubernetes, name: string): Promise<ClusterNode | undefined> {
@@ -118,7 +123,7 @@ export async function writeClaim(
   for (let { resourceVersion } = read, tries = 1; ; tries++) {
     try {
       const body = { metadata: { resourceVersion, annotations }, spec };
-      return nodeSchema.parse(await kubernetes.json('PATCH', `${NODES_PATH}/${read.name}`, { body }));
+      return nodeSchema.parse(await patchNode(kubernetes, read.name, body));
     } catch (error) {
       const now = isConflict(error) && tries < WRITE_TRIES ? await getNode(kubernetes, read.name) : undefined;
       if (!now || claimedStateOf(now) !== claimedStateOf(read)) throw error;

@@ -1,24 +1,30 @@
 import type { V1Pod } from '@kubernetes/client-node';
-import type { PodFacts } from '../domain/node/drain.js';
+import { z } from 'zod';
+import type { PodFacts, Refusal } from '../domain/node/drain.js';
+import { admissionRefusal } from './admission.js';
 import type { Kubernetes } from './client.js';
 import { hasStatus, unlessAbsent } from './errors.js';
+import type { Watch } from './next-change.js';
 
 const CORDON_TAINT = 'node.kubernetes.io/unschedulable';
+/** The scheduler's binding leaves no such entry in `managedFields`, so only a pod that named its own node has one. */
+const writeOfNodeName = z.object({ 'f:spec': z.object({ 'f:nodeName': z.object({}) }) });
 
 export interface Pod extends PodFacts {
-  namespace: string;
-  name: string;
-  uid: string;
-  labels: Record<string, string>;
-  terminating: boolean;
-  /** When its grace period ends, once it is terminating. */
-  goneBy: number | undefined;
+  /** When it was told to stop and when its grace period ends, by the API server's clock. */
+  stopping?: { since: number; deadline: number };
   /** The PersistentVolumeClaims that it mounts, as `namespace/name`. */
   volumeClaims: string[];
 }
 
 export function podOf({ metadata = {}, spec, status }: V1Pod): Pod {
-  const { namespace = '', name = '', uid = '', labels = {} } = metadata;
+  const { namespace = '', name = '', uid = '', labels = {}, managedFields = [] } = metadata;
+  const deadline = metadata.deletionTimestamp?.getTime();
+  const graceMs = (metadata.deletionGracePeriodSeconds ?? 0) * 1000;
+  const toleratesCordon = (spec?.tolerations ?? []).some(
+    ({ key, operator, value, effect }) =>
+      (!key || key === CORDON_TAINT) && (operator === 'Exists' || !value) && (!effect || effect === 'NoSchedule'),
+  );
   return {
     namespace,
     name,
@@ -26,14 +32,14 @@ export function podOf({ metadata = {}, spec, status }: V1Pod): Pod {
     labels,
     controller: metadata.ownerReferences?.find((owner) => owner.controller)?.kind,
     mirror: metadata.annotations?.['kubernetes.io/config.mirror'] !== undefined,
+    pending: status?.phase === 'Pending',
+    ready: status?.conditions?.some((condition) => condition.type === 'Ready' && condition.status === 'True') ?? false,
+    terminating: deadline !== undefined,
     finished: status?.phase === 'Succeeded' || status?.phase === 'Failed',
-    toleratesCordon: (spec?.tolerations ?? []).some(
-      ({ key, operator, effect }) =>
-        (key ? key === CORDON_TAINT : operator === 'Exists') && (!effect || effect === 'NoSchedule'),
-    ),
-    createdAt: metadata.creationTimestamp?.getTime() ?? 0,
-    terminating: metadata.deletionTimestamp !== undefined,
-    goneBy: metadata.deletionTimestamp?.getTime(),
+    bypassesCordon:
+      toleratesCordon || managedFields.some(({ fieldsV1 }) => writeOfNodeName.safeParse(fieldsV1).success),
+    hasEmptyDir: spec?.volumes?.some(({ emptyDir }) => emptyDir) ?? false,
+    stopping: deadline === undefined ? undefined : { since: deadline - graceMs, deadline },
     volumeClaims: (spec?.volumes ?? []).flatMap((volume) => {
       const claim = volume.ephemeral ? `${name}-${volume.name}` : volume.persistentVolumeClaim?.claimName;
       return claim ? [`${namespace}/${claim}`] : [];
@@ -41,17 +47,15 @@ export function podOf({ metadata = {}, spec, status }: V1Pod): Pod {
   };
 }
 
-export async function listPodsOn(kubernetes: Kubernetes, node: string): Promise<Pod[]> {
-  const { items } = await kubernetes.core.listPodForAllNamespaces({ fieldSelector: `spec.nodeName=${node}` });
-  return items.map(podOf);
+export async function listPodsOn(kubernetes: Kubernetes, node: string): Promise<{ pods: Pod[]; watch: Watch }> {
+  const fieldSelector = `spec.nodeName=${node}`;
+  const { items, metadata } = await kubernetes.core.listPodForAllNamespaces({ fieldSelector });
+  const watch = { path: '/api/v1/pods', fieldSelector, resourceVersion: metadata?.resourceVersion };
+  return { pods: items.map(podOf), watch };
 }
 
-export type Eviction =
-  | { kind: 'accepted' }
-  /** `budget` is the PodDisruptionBudget's name, in the pod's namespace. */
-  | { kind: 'held'; budget: string | undefined; detail: string };
-
-export async function evict(kubernetes: Kubernetes, { namespace, name, uid }: Pod): Promise<Eviction> {
+/** Returns nothing if the pod is gone or on its way. */
+export async function evict(kubernetes: Kubernetes, { namespace, name, uid }: Pod): Promise<Refusal | undefined> {
   // The UID keeps a pod that has taken over the name, as a StatefulSet's does, from being evicted in its place.
   const body = {
     apiVersion: 'policy/v1',
@@ -59,32 +63,36 @@ export async function evict(kubernetes: Kubernetes, { namespace, name, uid }: Po
     metadata: { namespace, name },
     deleteOptions: { preconditions: { uid } },
   };
-  try {
-    await kubernetes.json('POST', `/api/v1/namespaces/${namespace}/pods/${name}/eviction`, { body });
-    return { kind: 'accepted' };
-  } catch (error) {
-    if (!hasStatus(error, 403, 404, 409, 429)) throw error;
-    const causeOf = (reason: string) => error.status.details.causes.find((cause) => cause.reason === reason)?.message;
-    // Gone already, or about to go with its namespace. The next listing tells.
-    if (error.code === 404 || error.code === 409 || causeOf('NamespaceTerminating')) return { kind: 'accepted' };
-    const detail = causeOf('DisruptionBudget');
-    if (detail === undefined && error.code === 403) throw error;
-    return {
-      kind: 'held',
-      budget: detail?.match(/disruption budget (\S+)/)?.[1],
-      detail: detail ?? error.status.message,
-    };
-  }
+  return refusalOf(kubernetes.json('POST', `/api/v1/namespaces/${namespace}/pods/${name}/eviction`, { body }));
 }
 
 /** Removes a pod past its disruption budget. It still gets its grace period. */
-export async function deletePod(kubernetes: Kubernetes, { namespace, name, uid }: Pod): Promise<void> {
+export async function deletePod(kubernetes: Kubernetes, { namespace, name, uid }: Pod): Promise<Refusal | undefined> {
+  const body = { preconditions: { uid } };
+  return refusalOf(kubernetes.json('DELETE', `/api/v1/namespaces/${namespace}/pods/${name}`, { body }));
+}
+
+async function refusalOf(removal: Promise<unknown>): Promise<Refusal | undefined> {
   try {
-    await kubernetes.json('DELETE', `/api/v1/namespaces/${namespace}/pods/${name}`, {
-      body: { preconditions: { uid } },
-    });
+    await removal;
+    return undefined;
   } catch (error) {
-    if (!hasStatus(error, 404, 409)) throw error;
+    const denial = admissionRefusal(error);
+    if (denial !== undefined) return { by: 'other', message: denial };
+    if (!hasStatus(error, 403, 404, 409, 429, 500)) throw error;
+    const { message, details } = error.status;
+    const causeOf = (reason: string) => details.causes.find((cause) => cause.reason === reason)?.message;
+    // Gone already, or about to go with its namespace. The next listing tells.
+    if (error.code === 404 || error.code === 409 || causeOf('NamespaceTerminating')) return undefined;
+    if (message.includes('more than one PodDisruptionBudget')) return { by: 'two-budgets' };
+    // A budget that has too many evictions still to confirm answers 403, with no cause.
+    const [, budget] =
+      causeOf('DisruptionBudget')?.match(/disruption budget (\S+)/) ??
+      message.match(/^poddisruptionbudget\.policy "(.+?)" is forbidden/) ??
+      [];
+    if (budget) return { by: 'budget', budget };
+    if (error.code === 429) return { by: 'other', message };
+    throw error;
   }
 }
 

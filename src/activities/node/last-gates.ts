@@ -7,7 +7,7 @@ import { checkCover, findControlPlanes } from '../../operations/cover.js';
 import { readStage } from '../../talos/boot.js';
 import { readRole } from '../../talos/system.js';
 import type { ActivityContext } from '../activity.js';
-import { clearNode } from './drain.js';
+import { clearNode } from './clear-node.js';
 
 /**
  * How long a reading may be acted on. An attempt that timed out may still be alive, so its successor waits this long
@@ -30,10 +30,11 @@ export async function lastGates(
   const self = node ?? intent.node;
   const machine = cluster.machine(self);
   // These can be slow, so they are done before the window opens. The role is the machine's word, not the plan's.
-  const undrained = node ? (await clearNode(context, node, claim, drain)).causes : [];
-  if (undrained.length > 0) return { causes: undrained, members: 0, sendBy: 0 };
   const isWorker = (await readRole(machine)) === 'worker';
   const controlPlanes = isWorker ? [] : await findControlPlanes(cluster);
+  // The drain has had its turn, so the budgets that the request names are overridden at once.
+  const undrained = node ? (await clearNode(context, node, claim, drain, true)).causes : [];
+  if (undrained.length > 0) return { causes: undrained, members: 0, sendBy: 0 };
   const gates = { members: controlPlanes.length, sendBy: Date.now() + SEND_WINDOW_MS };
 
   const mayLoseQuorum = allowQuorumLoss && cluster.trust.allows('quorum-loss');

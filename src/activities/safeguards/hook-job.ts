@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import type { HookRun } from '../../api/activities.js';
 import type { PollOptions } from '../../api/outcome.js';
 import type { Hook } from '../../api/request.js';
+import { HOOK_LABEL } from '../../domain/node/drain.js';
 
 export const HOOK_ID_LABEL = 'talos-belay/hook-id';
 
@@ -23,7 +24,7 @@ export function hookJob(call: PollOptions, input: HookRun & { hook: Hook }, atte
   const id = hookId(call, input);
   const labels = {
     'app.kubernetes.io/managed-by': 'belay',
-    'talos-belay/hook': name,
+    [HOOK_LABEL]: name,
     'talos-belay/phase': input.phase,
     [HOOK_ID_LABEL]: id,
   };

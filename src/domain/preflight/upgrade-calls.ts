@@ -1,3 +1,4 @@
+import { drainRulesOf, isStaged } from '../../api/drain.js';
 import type { Finding } from '../../api/finding.js';
 import type { TalosStep } from '../../api/plan.js';
 import { namesOf } from '../node/kernel-args.js';
@@ -6,17 +7,24 @@ import type { ObservedNode } from '../observation.js';
 import { forEachGroup } from '../planner/wording.js';
 import type { Request } from '../request/request.js';
 
-/** Where a node is not upgraded in the way that its version or the request suggests, and what that entails. */
-export function upgradeCalls(steps: TalosStep[], nodes: ObservedNode[], request: Request): Finding[] {
-  const { talos } = request;
-  if (!talos) return [];
+/** The call that each install of a plan will be. */
+export function callsFor(steps: TalosStep[], nodes: ObservedNode[], request: Request) {
+  const asked = { api: request.talos?.api ?? 'auto', stage: isStaged(request, nodes.length) };
   const byName = new Map(nodes.map((node) => [node.name, { running: node.talos, args: node.machine?.kernelArgs }]));
-  const calls = steps.flatMap(({ name, version }) => {
+  return steps.flatMap(({ name, version }) => {
     const { running, args } = byName.get(name) ?? {};
     byName.set(name, { running: version, args });
-    return running ? [{ name, args, ...chooseUpgradeCall(running, args, talos) }] : [];
+    return running ? [{ name, args, ...chooseUpgradeCall(running, args, asked) }] : [];
   });
+}
 
+export function drainsByItself({ api, staged }: UpgradeCall): boolean {
+  return api === 'legacy' && !staged;
+}
+
+/** Where a node is not upgraded in the way that its version or the request suggests, and what that entails. */
+export function upgradeCalls(steps: TalosStep[], nodes: ObservedNode[], request: Request): Finding[] {
+  const calls = callsFor(steps, nodes, request);
   return [
     ...forEachGroup(
       calls
@@ -40,14 +48,21 @@ export function upgradeCalls(steps: TalosStep[], nodes: ObservedNode[], request:
   ];
 }
 
-function legacyDrain(calls: UpgradeCall[], size: number, { drain }: Request): Finding[] {
-  const spared =
-    (size === 1 && 'Belay does not drain a cluster of one node') ||
-    (!drain.enabled && 'drain.enabled is false') ||
-    (drain.podSelector !== '' && 'drain.podSelector spares some pods');
-  if (!spared || !calls.some(({ api, staged }) => api === 'legacy' && !staged)) return [];
-  const message =
-    `${spared}, but the legacy upgrade call drains by itself, and overrides disruption budgets after 5 minutes. ` +
-    'Set talos.stage to upgrade with no drain, at the cost of one more boot.';
+function legacyDrain(calls: UpgradeCall[], size: number, request: Request): Finding[] {
+  if (isStaged(request, size)) {
+    if (request.talos?.stage || !calls.some(({ api }) => api === 'legacy')) return [];
+    const message =
+      'Belay stages the legacy upgrade call, at the cost of one more boot: its own drain would evict the pods that Belay spares.';
+    return [{ reason: 'StagedUpgrade', message }];
+  }
+  const rules = drainRulesOf(request, size);
+  const undrained = 'but the legacy upgrade call drains by itself, and gives disruption budgets only 5 minutes';
+  const surprise =
+    (!rules && `Belay does not drain a cluster of one node without drain.singleNode, ${undrained}`) ||
+    (!request.drain.enabled && `drain.enabled is false, ${undrained}`) ||
+    (request.drain.podSelector !== '' &&
+      'drain.podSelector spares some pods, but the legacy upgrade call then evicts them');
+  if (!surprise || !calls.some(drainsByItself)) return [];
+  const message = `${surprise}. Set talos.stage to keep Talos from draining, at the cost of one more boot.`;
   return [{ reason: 'LegacyDrain', message }];
 }

@@ -1,6 +1,7 @@
-import { afterAll, afterEach, beforeAll, expect, it } from 'vitest';
+import { afterAll, afterEach, beforeAll, expect, it, onTestFinished } from 'vitest';
 import { startEnvironment, type TestEnvironment } from '../../support/environment.js';
 import { eventually, nodes, workload } from '../../support/lab.js';
+import { barePod, deployWith, nodeWebhook, uidOf } from '../../support/pods.js';
 import { addTemporaryWorker } from '../../support/temporary-worker.js';
 
 const BEHIND = { talos: 'v1.13.8' };
@@ -143,4 +144,95 @@ it('overrides a budget at the timeout only if drain.force names it', async () =>
   const causes = async () => (await testEnv.progress()).waitingOn.map(({ message }) => message);
   await expect.poll(causes).toEqual(['default/other allows 0 disruptions']);
   await expect.poll(() => podsOn('forced')).toEqual(['other']);
+});
+
+it('never deletes a pod that nothing would bring back, and waits for its budget', async () => {
+  const request = await addTemporaryWorker(testEnv, 'bare', BEHIND);
+  const uid = await barePod(testEnv.lab, { name: 'pet', node: 'bare', budget: { minAvailable: 1 } });
+  await testEnv.start(request());
+  const { warnings } = await testEnv.waitingOn('DisruptionBudget');
+  expect(warnings).toContainEqual(expect.objectContaining({ reason: 'UnmanagedPods', node: 'bare' }));
+
+  await open('pet');
+  expect(await testEnv.outcome()).toBe('upgraded');
+  expect(await uidOf(testEnv.lab, 'pet')).toBe(uid);
+});
+
+it('takes down one node at a time where pods that stay on each share a budget', async () => {
+  const request = await addTemporaryWorker(testEnv, 'left', BEHIND);
+  await addTemporaryWorker(testEnv, 'right', BEHIND);
+  await barePod(testEnv.lab, { name: 'twin-a', app: 'twin', node: 'left' });
+  await barePod(testEnv.lab, { name: 'twin-b', app: 'twin', node: 'right', budget: { minAvailable: 1 } });
+  let release = () => {};
+  const released = new Promise<void>((resolve) => (release = resolve));
+  onTestFinished(testEnv.lab.intercept({ method: 'Reboot', before: () => released }));
+  await testEnv.start(request({ nodes: { maxUnavailable: 2 } }));
+  const { waitingOn } = await testEnv.waitingOn('DisruptionBudget');
+  expect(waitingOn).toContainEqual(expect.objectContaining({ message: expect.stringContaining('needs them first') }));
+
+  release();
+  expect(await testEnv.outcome()).toBe('upgraded');
+});
+
+it('keeps emptyDir data when asked to, and goes on once its pod has been removed', async () => {
+  const request = await addTemporaryWorker(testEnv, 'scratch', BEHIND);
+  const volumes = [{ name: 'data', emptyDir: {} }];
+  await deployWith(testEnv.lab, { name: 'cache', node: 'scratch', replicas: 1, budget: false }, { volumes });
+  await testEnv.start(request({ drain: { emptyDirData: 'keep' } }));
+  await testEnv.waitingOn('EmptyDirData');
+  expect(await podsOn('scratch')).toEqual(['cache']);
+
+  await testEnv.lab.kubectl('delete', 'deployment', 'cache');
+  expect(await testEnv.outcome()).toBe('upgraded');
+});
+
+it('names pods that come back in spite of the cordon, and does not reboot them past their budget', async () => {
+  const request = await addTemporaryWorker(testEnv, 'liked', BEHIND);
+  await deployWith(testEnv.lab, { name: 'pair', node: 'liked' }, { tolerations: [{ operator: 'Exists' }] });
+  await testEnv.start(request());
+  const { warnings } = await testEnv.until('held by both', ({ waitingOn }) =>
+    waitingOn.some(({ message }) => /default\/pair allows 1 disruption, and the reboot/.test(message)),
+  );
+  expect(warnings.map(({ message }) => message).join()).toMatch(/default\/pair allows 1 .* in spite of the cordon/);
+  expect(testEnv.tally().liked).toEqual([0, 0]);
+
+  await testEnv.lab.kubectl('delete', 'pdb', 'pair');
+  expect(await testEnv.outcome()).toBe('upgraded');
+});
+
+it('goes on without a pod that never stops after drain.stopTimeout, with a warning', async () => {
+  const request = await addTemporaryWorker(testEnv, 'lingers', BEHIND);
+  const annotations = { 'belay.lab/stop-for': '1h' };
+  const hung = { name: 'hung', node: 'lingers', replicas: 1, budget: false, annotations } as const;
+  await deployWith(testEnv.lab, hung, { terminationGracePeriodSeconds: 3600 });
+  await testEnv.start(request({ drain: { stopTimeout: '1s' } }));
+  const { outcome, warnings } = await testEnv.finished();
+  expect(outcome).toBe('upgraded');
+  expect(warnings).toContainEqual(expect.objectContaining({ reason: 'StopTimedOut', node: 'lingers' }));
+});
+
+it('refuses a plan that would strand the only pod of a webhook on Nodes', async () => {
+  const request = await addTemporaryWorker(testEnv, 'gatehouse', BEHIND);
+  await testEnv.lab.deploy({ name: 'gate', node: 'gatehouse', replicas: 1, budget: false });
+  await nodeWebhook(testEnv.lab, 'gate', 'gatehouse');
+  await testEnv.start(request({ dryRun: true }));
+  expect(await testEnv.outcome()).toMatch(/^failed: Draining gatehouse .* gate\.example\.com .* failurePolicy: Ignore/);
+});
+
+it("calls the legacy upgrade off when a guarded pod lands on the node during Talos' pull", async () => {
+  const request = await addTemporaryWorker(testEnv, 'pulling', { ...BEHIND, pullTime: '1s' });
+  let landed: Promise<unknown> | undefined;
+  const land = async () => {
+    await barePod(testEnv.lab, { name: 'late', node: 'pulling', budget: { minAvailable: 1 } });
+    await testEnv.waitingOn('DisruptionBudget');
+  };
+  testEnv.lab.intercept({ method: 'Upgrade', times: 1, before: () => (landed = land()) });
+  await testEnv.start(request({ talos: { version: 'v1.13.9', api: 'legacy' } }));
+  await eventually('the call', () => landed !== undefined);
+  await landed;
+  expect(testEnv.tally().pulling).toEqual([0, 0]);
+
+  await open('late');
+  expect(await testEnv.outcome()).toBe('upgraded');
+  expect(testEnv.tally().pulling).toEqual([1, 1]);
 });

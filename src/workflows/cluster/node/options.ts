@@ -1,4 +1,5 @@
 import type { DrainOptions, RebootOptions } from '../../../api/activities.js';
+import { drainRulesOf, isStaged } from '../../../api/drain.js';
 import { type Intent, isOptional } from '../../../api/stages.js';
 import type { Change } from '../record.js';
 import type { Run } from '../run.js';
@@ -11,16 +12,18 @@ export function intentOf({ request }: Run, change: Change): Intent {
   return { node, part, version, image, schematic, scheduler, from, build, pins, isArmed, isAdopted, ...permits };
 }
 
-/** A cluster of one node is neither cordoned nor drained: the worker and Temporal may live on it. */
-export function drainOptions(run: Run): DrainOptions {
-  return presentNodes(run).length > 1 ? run.request.drain : undefined;
+export function drainOptions(run: Run, change: Change): DrainOptions {
+  const rules = drainRulesOf(run.request, presentNodes(run).length);
+  const { open } = run.record;
+  return rules && { ...rules, ahead: open.slice(0, open.indexOf(change)).map(({ node }) => node.name) };
 }
 
 /** A node can be adopted by a run that has no Talos target, and so no Talos options. */
 export function rebootOptions(run: Run, change: Change): RebootOptions {
-  const { api = 'auto', stage = false, rebootMode = 'default' } = run.request.talos ?? {};
+  const { api = 'auto', rebootMode = 'default' } = run.request.talos ?? {};
+  const stage = isStaged(run.request, presentNodes(run).length);
   const allowQuorumLoss = run.request.allow.includes('quorum-loss');
-  return { intent: intentOf(run, change), api, stage, rebootMode, allowQuorumLoss, drain: drainOptions(run) };
+  return { intent: intentOf(run, change), api, stage, rebootMode, allowQuorumLoss, drain: drainOptions(run, change) };
 }
 
 /** What `skip` may do to a wait for this change. */

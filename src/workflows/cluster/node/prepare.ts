@@ -89,10 +89,11 @@ async function drain(run: Run, change: Change, budget: Budget): Promise<boolean>
   };
   const drained = await waitFor(run, { for: 'drain', node: node.name, ...times }, async (activities, call) => {
     if (budget.mustYield(node.name)) throw new Stopped();
-    return activities.drainNode(call, { intent: intentOf(run, change), drain: drainOptions(run) });
+    return activities.drainNode(call, { intent: intentOf(run, change), drain: drainOptions(run, change) });
   });
   if (drained === 'changed') return false;
-  const { claim, volumes, down } = drained;
+  const { claim, volumes, down, warnings = [] } = drained;
+  run.control.warn(...warnings);
   run.record.advance(change, { claim });
   if (volumes) {
     const options = { for: 'volumes', node: node.name, timeoutMs: Math.min(VOLUME_DETACH_MS, timeout) } as const;

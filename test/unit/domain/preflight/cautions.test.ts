@@ -41,6 +41,14 @@ describe('cautions', () => {
     ]);
   });
 
+  it.each([
+    ['the only node is drained', cluster({ cp: {} }), { singleNode: true }],
+    ['emptyDir data is kept on a node that is not drained', cluster({ cp: {} }), { emptyDirData: 'keep' }],
+    ['spared pods keep their emptyDir data', cluster({ cp: {}, w: {} }), { emptyDirData: 'keep', podSelector: 'a=b' }],
+  ])('stages the legacy call where %s', (_, observed, drain) => {
+    expect(reasons(observed, { talos, drain })).toEqual(['StagedUpgrade']);
+  });
+
   it("warns of Talos' own drain where kernel arguments need the legacy call", () => {
     const system = { kernelArgs: { source: 'config', configured: ['iommu'], inEffect: ['iommu'] } };
     expect(reasons(cluster({ cp: { talos: 'v1.13.5', system } }))).toEqual(['LegacyUpgrade', 'LegacyDrain']);

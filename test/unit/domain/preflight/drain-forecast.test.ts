@@ -1,16 +1,18 @@
 import { describe, expect, it } from 'vitest';
+import { drainRulesOf } from '../../../../src/api/drain.js';
 import { show } from '../../../../src/api/finding.js';
+import type { Budget } from '../../../../src/domain/node/disruption.js';
 import {
-  type Budget,
-  drainedBy,
+  drainsOf,
   type ForecastPod,
+  forecastDeadlocks,
   forecastDrains,
 } from '../../../../src/domain/preflight/drain-forecast.js';
 import type { Host, Placement } from '../../../../src/domain/preflight/placement.js';
 import { cluster, planFor, request } from '../planner/cluster.js';
 
 const selector = { matchLabels: { app: 'pg' } };
-const budget: Budget = { namespace: 'db', name: 'pg', selector, disruptionsAllowed: 0 };
+const budget: Budget = { namespace: 'db', name: 'pg', selector, disruptionsAllowed: 0, releasesUnready: true };
 
 function host(name: string, state: Partial<Host> = {}): Host {
   return { name, labels: { host: name }, taints: [], ready: true, cordoned: false, ...state };
@@ -23,19 +25,26 @@ function pod(state: Partial<ForecastPod> = {}, placement: Partial<Placement> = {
     node: 'a',
     labels: { app: 'pg' },
     controller: 'StatefulSet',
-    createdAt: 0,
+    uid: '1',
     mirror: false,
     finished: false,
-    toleratesCordon: false,
-    running: true,
+    bypassesCordon: false,
+    pending: false,
+    ready: true,
+    terminating: false,
     hasEmptyDir: false,
     placement: { nodeSelector: {}, affinities: [], antiAffinity: [], tolerations: [], ...placement },
     ...state,
   };
 }
 
+function drainsFor(drain = {}, byTalos: string[] = []) {
+  const rules = drainRulesOf(request({ talos: 'v1.13.9', drain }), 2);
+  return { rules, byBelay: new Set(['a', 'b']), byTalos: new Set(byTalos), rebooted: new Set(['a', 'b']) };
+}
+
 function forecast(pods: ForecastPod[], { hosts = [host('a'), host('b')], budgets = [], drain = {} } = {}) {
-  return forecastDrains({ hosts, pods, budgets }, new Set(['a']), request({ talos: 'v1.13.9', drain }));
+  return forecastDrains({ hosts, pods, budgets, webhooks: [] }, { ...drainsFor(drain), byBelay: new Set(['a']) });
 }
 
 describe('the drain forecast', () => {
@@ -61,6 +70,16 @@ describe('the drain forecast', () => {
     expect(forecast([pod()], { budgets })).toMatchObject([{ reason: 'OverlappingBudgets' }]);
   });
 
+  it.each([
+    ['bypass the cordon', { bypassesCordon: true }, {}],
+    ['drain.podSelector spares', {}, { podSelector: 'app!=pg' }],
+  ])('names a budget that is too small for the pods that %s', (_, state, drain) => {
+    const pods = [pod(state), pod({ ...state, name: 'pg-2' })];
+    expect(forecast(pods, { budgets: [{ ...budget, disruptionsAllowed: 1 }], drain })).toMatchObject([
+      { reason: 'DisruptionBudget', message: expect.stringContaining('db/pg-1, db/pg-2 may stay on a') },
+    ]);
+  });
+
   const onA = [{ matchExpressions: [{ key: 'host', operator: 'In', values: ['a'] }] }];
   const apart = { antiAffinity: [{ topologyKey: 'host', labelSelector: selector }] };
   const taints = [{ key: 'gpu', effect: 'NoSchedule' }];
@@ -81,7 +100,8 @@ describe('the drain forecast', () => {
     ['its budget is open', pod(), { budgets: [{ ...budget, disruptionsAllowed: 1 }] }],
     ['the budget is in another namespace', pod(), { budgets: [{ ...budget, namespace: 'web' }] }],
     ['it belongs to a DaemonSet', pod({ controller: 'DaemonSet', hasEmptyDir: true }), { budgets: [budget] }],
-    ['drain.podSelector spares it', pod(), { budgets: [budget], drain: { podSelector: 'app!=pg' } }],
+    ['drain.podSelector spares it', pod({ hasEmptyDir: true }), { drain: { podSelector: 'app!=pg' } }],
+    ["its emptyDir is Belay's", pod({ hasEmptyDir: true, labels: { 'app.kubernetes.io/name': 'belay' } }), {}],
     [
       'it tolerates the taint',
       pod({}, { tolerations: [{ key: 'gpu', operator: 'Exists' }] }),
@@ -98,6 +118,28 @@ describe('the drain forecast', () => {
     [{ kubernetes: 'v1.34.3' }, []],
     [{ kubernetes: { version: 'v1.34.3', drain: true } }, ['cp', 'w']],
   ])('covers the nodes that %j drains', (input, names) => {
-    expect([...drainedBy(planFor(cluster({ cp: {}, w: {} }), input), request(input))]).toEqual(names);
+    const observed = cluster({ cp: {}, w: {} });
+    expect([...drainsOf(planFor(observed, input), observed.nodes, request(input)).byBelay]).toEqual(names);
+  });
+});
+
+describe('a webhook on Nodes', () => {
+  const webhook = { name: 'gate', configuration: 'x', nodes: {}, namespace: 'db', pods: selector };
+  const pinned = (node: string, state = {}) => pod({ node, ...state }, { nodeSelector: { host: node } });
+  const spared = { podSelector: 'app!=pg' };
+
+  it.each([
+    ['has one pod, which cannot move', [pinned('a')], drainsFor(), {}, true],
+    ['has a second pod that is not Ready', [pinned('a'), pinned('b', { ready: false })], drainsFor(), {}, true],
+    ["is spared by Belay's drain but not by Talos'", [pinned('a')], drainsFor(spared, ['a']), {}, true],
+    ['is spared', [pinned('a')], drainsFor(spared), {}, false],
+    ['has a pod that can move', [pod()], drainsFor(), {}, false],
+    ['has a pod on each of two nodes', [pinned('a'), pinned('b')], drainsFor(), {}, false],
+    ['tolerates the cordon', [pinned('a', { bypassesCordon: true })], drainsFor(), {}, false],
+    ['is a DaemonSet', [pinned('a', { controller: 'DaemonSet' })], drainsFor({}, ['a']), {}, false],
+    ['is asked about other Nodes', [pinned('a')], drainsFor(), { nodes: { matchLabels: { host: 'b' } } }, false],
+  ])('that %s', (_, pods, drains, more, isRefused) => {
+    const workloads = { hosts: [host('a'), host('b')], pods, budgets: [], webhooks: [{ ...webhook, ...more }] };
+    expect(forecastDeadlocks(workloads, drains)).toMatchObject(isRefused ? [{ reason: 'WebhookDeadlock' }] : []);
   });
 });

@@ -63,7 +63,7 @@ const TALOS_UPGRADE: Record<string, Rule> = {
   'policy.priorityClassName': ignored(NO_JOBS),
   'policy.timeout': becomes('nodes.timeout'),
   'policy.drainTimeout': becomes('drain.timeout'),
-  'drain.enabled': ignored('As in tuppr, nodes are drained unless policy.nodrain is set.', true),
+  'drain.enabled': drainEnabled,
   'drain.disableEviction': ignored('Name the budgets that may be overridden in drain.force.', false),
   'drain.deleteLocalData': deleteLocalData,
   'drain.ignoreDaemonSets': ignored('A drain always leaves the pods of DaemonSets alone.', true),
@@ -114,6 +114,11 @@ function applyRules(file: Translation, rules: Map<string, Rule>, path: string): 
     else if (guess) file.refuse([...path.split('.'), key], `Unknown key. Did you mean ${guess}?`);
     else file.warn(IGNORED, `${path}.${key}`, 'Ignored. Belay does not know this field.');
   }
+}
+
+/** Nodes are drained unless `policy.nodrain` is set. This field makes tuppr drain a cluster of one node too. */
+function drainEnabled(file: Translation, path: string, value: unknown): void {
+  if (value !== false) file.move(path, 'drain.singleNode', value);
 }
 
 function nodrain(file: Translation, path: string, value: unknown): void {

@@ -1,4 +1,5 @@
 import {
+  AdmissionregistrationV1Api,
   AppsV1Api,
   BatchV1Api,
   type Configuration,
@@ -28,6 +29,7 @@ const resourceList = z.object({
 /** The Kubernetes API of one cluster. Every call fails with a `Trouble`, a refusal with a `KubernetesError`. */
 export class Kubernetes {
   readonly core: CoreV1Api;
+  readonly admission: AdmissionregistrationV1Api;
   readonly apps: AppsV1Api;
   readonly batch: BatchV1Api;
   readonly coordination: CoordinationV1Api;
@@ -38,6 +40,7 @@ export class Kubernetes {
   constructor(readonly transport: Transport) {
     const configuration = over(transport);
     this.core = new CoreV1Api(configuration);
+    this.admission = new AdmissionregistrationV1Api(configuration);
     this.apps = new AppsV1Api(configuration);
     this.batch = new BatchV1Api(configuration);
     this.coordination = new CoordinationV1Api(configuration);

@@ -203,10 +203,12 @@ it('judges an image that replaces an unverified one by the boot before both', as
 
 it("evicts from an earlier run's node the pods that have come since its cordon", async () => {
   const input = await installed(await worker());
-  const claim = JSON.stringify({ ...input.claim, run: 'earlier', cordonedAt: '2020-01-01T00:00:00Z' });
+  const claim = JSON.stringify({ ...input.claim, run: 'earlier' });
   await bench.lab.kubectl('annotate', '--overwrite', 'node', input.name, `talos-belay/claim=${claim}`);
   const spec = { nodeName: input.name, containers: [{ name: 'app', image: 'registry.example/app:1' }] };
-  await bench.lab.apply({ apiVersion: 'v1', kind: 'Pod', metadata: { name: input.name }, spec });
+  const { uid } = (await nodeOf(input)).metadata;
+  const ownerReferences = [{ apiVersion: 'v1', kind: 'Node', name: input.name, uid, controller: true }];
+  await bench.lab.apply({ apiVersion: 'v1', kind: 'Pod', metadata: { name: input.name, ownerReferences }, spec });
   expect(await bench.act('drainNode', input, ONCE)).toMatchObject({ findings: [{ reason: 'PodsStopping' }] });
 });
 
@@ -264,6 +266,4 @@ it.each([-10, 10])("drains by the cluster's clock when the worker's is %i minute
   vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + minutes * 60_000, shouldAdvanceTime: true });
   onTestFinished(() => void vi.useRealTimers());
   expect(await bench.act('drainNode', input, ONCE)).toMatchObject({ findings: [{ reason: 'DisruptionBudget' }] });
-  const { cordonedAt } = JSON.parse((await nodeOf(input)).metadata.annotations['talos-belay/claim']);
-  expect(Math.abs(Date.parse(cordonedAt) - vi.getRealSystemTime())).toBeLessThan(5 * 60_000);
 });

@@ -93,7 +93,9 @@ async function failedToInstall() {
 
 async function withPod(node) {
   const spec = { nodeName: node.name, containers: [{ name: 'app', image: 'registry.example/app:1' }] };
-  await bench.lab.apply({ apiVersion: 'v1', kind: 'Pod', metadata: { name: node.name }, spec });
+  const { uid } = await read(node);
+  const ownerReferences = [{ apiVersion: 'v1', kind: 'Node', name: node.name, uid, controller: true }];
+  await bench.lab.apply({ apiVersion: 'v1', kind: 'Pod', metadata: { name: node.name, ownerReferences }, spec });
   const path = `/api/v1/namespaces/default/pods/${node.name}`;
   await eventually(
     'the pod',
@@ -167,7 +169,12 @@ describe('only the current attempt of the run that holds the lock may', () => {
     [
       'evict a pod',
       /eviction/,
-      async () => ['drainNode', { ...(await claimed(await withPod(await worker()))), drain: DRAIN }],
+      async () => {
+        const { node, claim } = await claimed(await withPod(await worker()));
+        const evictOnce = [(await bench.lab.get('pod', node.name)).metadata.uid];
+        await writeClaim(bench.cluster.kubernetes, await read(node), { ...claim, evictOnce });
+        return ['drainNode', draining(node)];
+      },
     ],
     [
       'pin the images in a machine config',

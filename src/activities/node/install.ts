@@ -27,6 +27,7 @@ import { install, type LegacyUpgrade, legacyUpgrade, PULL_DEADLINE_MS, pullInsta
 import { type ActivityContext, defineActivity } from '../activity.js';
 import { requireLock } from '../cluster/lock.js';
 import { amendClaim } from './claims.js';
+import { clearNode } from './clear-node.js';
 import { lastGates, SEND_WINDOW_MS } from './last-gates.js';
 
 type Context = ActivityContext<{ call: LongCall<Reply>; checkedAt: number }>;
@@ -215,8 +216,13 @@ class Attempt {
       const evidence = await evidenceOf(this.#machine, claim).catch(() => 'installing');
       if (evidence !== 'installing' && evidence !== 'not-sent') call.drop();
     }
-    // The legacy call answers once Talos has pulled the installer again.
-    return claim.sent?.api === 'legacy' ? this.#pulling() : this.#waiting('Installing', 'is running its installer');
+    if (claim.sent?.api !== 'legacy') return this.#waiting('Installing', 'is running its installer');
+    // The legacy call answers once Talos has pulled the installer again. Its own drain follows, and respects no budget
+    // for long, so the call is called off if the node does not stay clear until then.
+    const clearance = this.node && (await clearNode(this.context, this.node, claim, this.options.drain, true));
+    if (!clearance?.causes.length) return this.#pulling();
+    call.drop();
+    return waiting(...clearance.causes);
   }
 
   /** Finds out what became of a marked install. Returns nothing when it is proved that it never arrived. */

@@ -12,8 +12,8 @@ export const claimSchema = z.object({
   run: z.string(),
   /** When the node was claimed, by the worker's clock. */
   at: z.string(),
-  /** When it was last cordoned, by the API server's clock, which also dates pods. */
-  cordonedAt: z.string().optional(),
+  /** The UIDs of the pods that bypass a cordon, and were there when it was set. Their successors are not evicted. */
+  evictOnce: z.array(z.string()).optional(),
   /** What the node was claimed for. `image` is an installer or a kubelet image accordingly. */
   purpose: z.enum(['talos', 'kubelet']),
   image: z.string(),

@@ -47,6 +47,7 @@ export const budgetSchema = z.object({
   spec: z.object({
     selector: z.object({ matchLabels: strings, matchExpressions: z.array(requirement).default([]) }).optional(),
   }),
+  status: z.object({ disruptionsAllowed: z.number() }),
 });
 
 export type Metadata = z.infer<typeof metadata>;

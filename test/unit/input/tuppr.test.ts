@@ -81,6 +81,13 @@ describe("tuppr's resources", () => {
     expect(given.drain).toEqual({ enabled: true, waitForVolumes: true });
   });
 
+  it.each([
+    [true, { singleNode: true }],
+    [false, undefined],
+  ])('drain a cluster of one node as tuppr does with drain.enabled: %s', async (enabled, drain) => {
+    expect((await read(talosUpgrade({ drain: { enabled } }))).given.drain).toEqual(drain);
+  });
+
   it('keep the checks of both kinds, and never reboot in the window of a KubernetesUpgrade', async () => {
     const { given, warnedOf } = await read(
       talosUpgrade({ healthChecks: [check('Node'), check('Pod')], maintenance: maintenance('0 2 * * 0') }),

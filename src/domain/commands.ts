@@ -1,4 +1,4 @@
-import { type Command, command } from '../api/command.js';
+import { type Command, command, operand } from '../api/command.js';
 
 export function kubectl(label: string, ...words: string[]): Command {
   return command(label, 'kubectl', ...words);
@@ -30,7 +30,7 @@ export function deleteNodeCommand(name: string): Command {
 }
 
 export function describeBudgetCommand(namespace: string, name: string): Command {
-  return kubectl('See the budget', '-n', namespace, 'describe', 'pdb', name);
+  return kubectl('See the budget', '-n', namespace, 'describe', 'pdb', ...operand(name));
 }
 
 export function reachCommand(address: string | undefined): Command {

@@ -13,6 +13,19 @@ describe('a command line', () => {
     },
   );
 
+  it.each(['a\u0003b', '-\u001b[2K%s\\', '\u202eé!', 'a\tb\n\n', '\n', 'a\u2028b'])(
+    'shows %j with no character that a terminal would obey, and still means it',
+    (word) => {
+      const line = commandLine(command('Print', 'printf', '[%s]', word));
+      expect(line).toMatch(/^[ -~]+(\n+')?$/);
+      expect(inShell(line)).toBe(`[${word}]`);
+    },
+  );
+
+  it('quotes a leading equals sign, which zsh expands', () => {
+    expect(commandLine(command('Print', 'echo', '=ls', 'a=b'))).toBe("echo '=ls' a=b");
+  });
+
   it('pipes into a second program', () => {
     const narrowed = { ...command('Print', 'printf', '%s\n', 'a b', 'c'), pipeTo: ['grep', 'a b'] };
     expect(inShell(commandLine(narrowed))).toBe('a b\n');

@@ -2,7 +2,6 @@ import { z } from 'zod';
 import type { Finding } from '../api/finding.js';
 import {
   describeCommand,
-  foreignInventory,
   INVENTORY,
   inventoryKey,
   type KubeObject,
@@ -50,10 +49,14 @@ export async function updateInventory(
   }
 }
 
-export async function findLeftovers(kubernetes: Kubernetes, desired: ObjectId[]): Promise<Leftover[]> {
+export async function listInventory(kubernetes: Kubernetes): Promise<string[]> {
+  return Object.keys((await readInventory(kubernetes))?.data ?? {});
+}
+
+export async function findLeftovers(kubernetes: Kubernetes, keys: string[], desired: ObjectId[]): Promise<Leftover[]> {
   const wanted = new Set(desired.map(inventoryKey));
   const leftovers: Leftover[] = [];
-  for (const key of Object.keys((await readInventory(kubernetes))?.data ?? {})) {
+  for (const key of keys) {
     const listed = wanted.has(key) ? undefined : parseInventoryKey(key);
     if (!listed) continue;
     const object = await findObject(kubernetes, listed);
@@ -64,16 +67,14 @@ export async function findLeftovers(kubernetes: Kubernetes, desired: ObjectId[])
 }
 
 /** Why a leftover stays, if it does. */
-export function objectionToPruning(id: ObjectId, live: KubeObject, prune: boolean): Finding | undefined {
+export function objectionToPruning(id: ObjectId, prune: boolean): Finding | undefined {
   const stays = (cause: string): Finding => ({
     reason: 'NotPruned',
     message: `${nameOf(id)} is no longer among Talos' manifests. It stays, since ${cause}.`,
     commands: [describeCommand(id)],
   });
   if (!prune) return stays('kubernetes.manifests.prune is off');
-  if (!isEverDeleted(id)) return stays(`Belay never deletes a ${id.kind}`);
-  const owner = foreignInventory(live);
-  return owner === undefined ? undefined : stays(`it now belongs to the inventory ${owner}`);
+  return isEverDeleted(id) ? undefined : stays(`Belay never deletes a ${id.kind}`);
 }
 
 async function readInventory(kubernetes: Kubernetes) {

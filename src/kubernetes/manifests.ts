@@ -5,14 +5,16 @@ import {
   type Difference,
   describeCommand,
   differences,
-  foreignInventory,
   idOf,
   type KubeObject,
   nameOf,
   type ObjectId,
   objectSchema,
+  some,
   withInventory,
 } from '../domain/manifests/diff.js';
+import { losesPods, overruled, withClusterState, withIdentity } from '../domain/manifests/kept.js';
+import { leftAlone, takenOver } from '../domain/manifests/left.js';
 import {
   describeRejection,
   grantsAccessTo,
@@ -20,6 +22,7 @@ import {
   objectionToRecreating,
   type Rejection,
 } from '../domain/manifests/rejection.js';
+import { takeoverOf } from '../domain/manifests/takeover.js';
 import type { Kubernetes } from './client.js';
 import { hasStatus, KubernetesError, unlessAbsent } from './errors.js';
 
@@ -34,15 +37,18 @@ export interface Placed {
   collection: string;
 }
 
-/** What it takes to bring one object in step. */
+/** With `replace`, as with `recreate` below, the API server has rejected the ordinary write for `cause`. */
+type Update =
+  | { kind: 'none' }
+  | { kind: 'update'; live: KubeObject; differences: Difference[] }
+  | { kind: 'replace'; live: KubeObject; differences: Difference[]; cause: string };
+
+/** What it takes to bring one object in step. `kept` tells where its `desired` departs from the manifest. */
 export type Change =
-  | ({ kind: 'none' | 'create' } & Placed)
-  | ({ kind: 'update'; live: KubeObject; differences: Difference[] } & Placed)
-  /** With `replace` and `recreate`, the API server has rejected the ordinary write for `cause`. */
-  | ({ kind: 'replace'; live: KubeObject; differences: Difference[]; cause: string } & Placed)
-  | ({ kind: 'recreate'; live: KubeObject; cause: string } & Placed)
-  /** It cannot be written yet, or not without a person. */
-  | { kind: 'not-yet' | 'refused'; id: ObjectId; finding: Finding };
+  | ((Update | { kind: 'create' } | { kind: 'recreate'; live: KubeObject; cause: string }) &
+      Placed & { kept?: Finding })
+  /** It is not written: not at all, not yet, or not without a person. */
+  | { kind: 'left' | 'not-yet' | 'refused'; id: ObjectId; finding: Finding };
 
 const CONFLICT_TRIES = 8;
 const DRY_RUN = 'All';
@@ -61,17 +67,17 @@ export class ManifestWriter {
     private readonly approved: readonly string[],
   ) {}
 
-  /** Finds out by dry runs what an object needs. Changes nothing. */
-  async assess(manifest: KubeObject, triesLeft = CONFLICT_TRIES): Promise<Change> {
-    const placed = await this.#place(manifest);
+  /** Finds out by dry runs what an object needs, given the `services` among the manifests. Changes nothing. */
+  async assess(manifest: KubeObject, services: KubeObject[], triesLeft = CONFLICT_TRIES): Promise<Change> {
+    const placed = await this.place(manifest);
     if (!placed) return notYet(idOf(manifest), `the cluster does not serve ${manifest.kind} in ${manifest.apiVersion}`);
     try {
       const live = await readObject(this.kubernetes, placed.path);
       if (live?.metadata.deletionTimestamp) return notYet(placed.id, 'it is being deleted');
-      return await (live ? this.#assessUpdate(placed, live) : this.#assessCreation(placed));
+      return await (live ? this.#assessExisting(placed, live, services) : this.#assessCreation(placed));
     } catch (error) {
       // A controller wrote the object's status between our read and the dry run.
-      if (hasStatus(error, 409) && triesLeft > 1) return this.assess(manifest, triesLeft - 1);
+      if (hasStatus(error, 409) && triesLeft > 1) return this.assess(manifest, services, triesLeft - 1);
       if (!isRejection(error)) throw error;
       return refused(placed.id, describe(placed.id, error));
     }
@@ -92,7 +98,8 @@ export class ManifestWriter {
     }
   }
 
-  async #place(manifest: KubeObject): Promise<Placed | undefined> {
+  /** Undefined while the cluster does not serve the object's kind. */
+  async place(manifest: KubeObject): Promise<Placed | undefined> {
     const resource = await this.kubernetes.locate(manifest.apiVersion, manifest.kind);
     if (!resource) return undefined;
     const namespace = resource.namespaced ? manifest.metadata.namespace || 'default' : undefined;
@@ -113,27 +120,51 @@ export class ManifestWriter {
     return { kind: 'create', ...placed };
   }
 
-  async #assessUpdate(placed: Placed, live: KubeObject): Promise<Change> {
-    const owner = this.mode === 'apply' && foreignInventory(live);
-    if (owner) return refused(placed.id, `it belongs to the inventory ${owner}`);
+  async #assessExisting(placed: Placed, live: KubeObject, services: KubeObject[]): Promise<Change> {
+    const { id, desired } = placed;
+    // It may have been taken over since the survey. From this reading on, the write's precondition sees to that.
+    const takeover = takeoverOf(live, desired);
+    if (takeover) return left(id, takenOver(takeover.by));
 
-    const updated = await orInvalid(this.#update(placed, live, DRY_RUN));
+    const updated = await this.#assessUpdate(placed, live);
+    if (!(updated instanceof KubernetesError)) return withKept(updated, desired);
+
+    const cause = describe(id, updated);
+    if (!isAboutImmutableFields(rejectionOf(updated))) return refused(id, cause);
+    const objection = objectionToRecreating(live, this.approved);
+    if (!objection) {
+      const successor = { ...placed, desired: withClusterState(desired, live, { whole: false }) };
+      const obstacle = await this.#obstacleToCreating(successor, live);
+      if (obstacle) return refused(id, `${cause}. ${obstacle}`);
+      return withKept({ kind: 'recreate', ...successor, live, cause }, desired);
+    }
+
+    const same = withIdentity(desired, live);
+    if (!same) return left(id, `immutable where it differs from its manifest (${cause}). ${objection}`);
+    const service = services.find((one) => losesPods(one, desired, same));
+    if (service) return refused(id, `with its selector, ${nameOf(idOf(service))} would lose its pods. ${objection}`);
+    const rest = await this.#assessUpdate({ ...placed, desired: same }, live);
+    return rest instanceof KubernetesError ? refused(id, describe(id, rest)) : withKept(rest, desired, objection);
+  }
+
+  /** The mildest write that the API server accepts, or else its rejection of a PUT. */
+  async #assessUpdate(placed: Placed, live: KubeObject): Promise<(Update & Placed) | KubernetesError> {
+    const body = (whole: boolean) => ({ ...placed, desired: withClusterState(placed.desired, live, { whole }) });
+    const ordinary = body(this.mode === 'replace');
+    const updated = await orInvalid(this.#update(ordinary, live, DRY_RUN));
     if (!(updated instanceof KubernetesError)) {
       const found = differences(live, updated);
-      return found.length > 0 ? { kind: 'update', ...placed, live, differences: found } : { kind: 'none', ...placed };
+      return found.length > 0
+        ? { kind: 'update', ...ordinary, live, differences: found }
+        : { kind: 'none', ...ordinary };
     }
 
     // An apply keeps the fields that earlier writers set, and the mix can be invalid. A replacement drops them.
-    const replaced = this.mode === 'apply' ? await orInvalid(this.#put(placed, live, DRY_RUN)) : updated;
-    if (!(replaced instanceof KubernetesError)) {
-      const cause = describe(placed.id, updated);
-      return { kind: 'replace', ...placed, live, differences: differences(live, replaced), cause };
-    }
-
-    const cause = describe(placed.id, replaced);
-    if (!isAboutImmutableFields(rejectionOf(replaced))) return refused(placed.id, cause);
-    const objection = objectionToRecreating(live, this.approved) ?? (await this.#obstacleToCreating(placed, live));
-    return objection ? refused(placed.id, `${cause}. ${objection}`) : { kind: 'recreate', ...placed, live, cause };
+    const whole = body(true);
+    const replaced = this.mode === 'apply' ? await orInvalid(this.#put(whole, live, DRY_RUN)) : updated;
+    if (replaced instanceof KubernetesError) return replaced;
+    const cause = describe(placed.id, updated);
+    return { kind: 'replace', ...whole, live, differences: differences(live, replaced), cause };
   }
 
   /** Nothing is deleted until it is known that its successor can be created. */
@@ -171,7 +202,10 @@ export class ManifestWriter {
   }
 
   #update(placed: Placed, live: KubeObject, dryRun?: string): Promise<KubeObject> {
-    return this.mode === 'apply' ? this.#apply(placed, dryRun) : this.#put(placed, live, dryRun);
+    if (this.mode === 'replace') return this.#put(placed, live, dryRun);
+    // What was kept, and the right to write at all, hold only for the object as it was read.
+    const metadata = { ...placed.desired.metadata, resourceVersion: live.metadata.resourceVersion };
+    return this.#apply({ ...placed, desired: { ...placed.desired, metadata } }, dryRun);
   }
 
   /** Under Talos' own field manager, so that Belay and talosctl can take turns. */
@@ -221,13 +255,25 @@ function describe(id: ObjectId, error: KubernetesError): string {
   return describeRejection(id, rejectionOf(error));
 }
 
+function withKept(change: Extract<Change, Placed>, manifest: KubeObject, wayOn?: string): Change {
+  const fields = overruled(manifest, change.desired);
+  if (fields.length === 0 && !wayOn) return change;
+  const kept = `The sync keeps ${some(fields) || 'the identity'} of ${nameOf(change.id)} as the cluster has it.`;
+  const message = wayOn ? `${kept} ${wayOn}.` : kept;
+  return { ...change, kept: { reason: 'ManifestKept', message, commands: [describeCommand(change.id)] } };
+}
+
+function left(id: ObjectId, cause: string): Change {
+  return { kind: 'left', id, finding: leftAlone([id], cause) };
+}
+
 function notYet(id: ObjectId, cause: string): Change {
   const message = `${nameOf(id)} cannot be synced yet: ${cause}.`;
   return { kind: 'not-yet', id, finding: { reason: 'ManifestWaiting', message, commands: [describeCommand(id)] } };
 }
 
 function refused(id: ObjectId, cause: string) {
-  const message = `${nameOf(id)} cannot be synced: ${cause}.`;
+  const message = `${nameOf(id)} cannot be synced: ${cause}. To leave it alone, add it to kubernetes.manifests.exclude.`;
   const finding: Finding = { reason: 'ManifestRejected', message, commands: [describeCommand(id)] };
   return { kind: 'refused', id, finding } as const;
 }

@@ -8,14 +8,13 @@ import {
   type KubeObject,
   nameOf,
   type ObjectId,
+  typeOf,
 } from '../domain/manifests/diff.js';
-import type { Request } from '../domain/request/request.js';
 import { type Change, ManifestWriter } from '../kubernetes/manifests.js';
-import { findLeftovers, objectionToPruning } from '../kubernetes/manifests-inventory.js';
+import { objectionToPruning } from '../kubernetes/manifests-inventory.js';
 import type { Cluster } from './clusters.js';
 import { chooseMode, readManifests } from './manifests-source.js';
-
-export type ManifestOptions = NonNullable<Request['kubernetes']>['manifests'];
+import { type ManifestOptions, survey } from './manifests-survey.js';
 
 const DRY_RUNS_AT_ONCE = 8;
 /** Keeps a payload small when a whole chart differs. */
@@ -26,17 +25,18 @@ export async function diffManifests(
   cluster: Cluster,
   controlPlanes: NodeRef[],
   options: ManifestOptions,
+  mayLower = false,
 ): Promise<Finding[]> {
   try {
-    const writer = new ManifestWriter(cluster.kubernetes, await chooseMode(cluster), options.recreate);
-    const changes = await assess(writer, await readManifests(cluster, controlPlanes));
-    const ids = changes.map(({ id }) => id);
-    const leftovers = writer.mode === 'apply' ? await findLeftovers(cluster.kubernetes, ids) : [];
-    const pruned = leftovers.flatMap(({ object }) => {
-      if (!object) return [];
-      return objectionToPruning(object.id, object.live, options.prune) ?? differs(object.id, 'delete it');
-    });
-    return capped([...changes.flatMap((change) => forecast(change) ?? []), ...pruned]);
+    const [rendered, mode] = await Promise.all([readManifests(cluster, controlPlanes), chooseMode(cluster)]);
+    const writer = new ManifestWriter(cluster.kubernetes, mode, options.recreate);
+    const { objects, leftovers, warnings } = await survey(cluster.kubernetes, writer, rendered, options, mayLower);
+    const changes = await assess(writer, objects);
+    const kept = changes.flatMap((change) => ('kept' in change && change.kept) || []);
+    const pruned = leftovers.flatMap(({ object }) =>
+      object ? (objectionToPruning(object.id, options.prune) ?? differs(object.id, 'delete it')) : [],
+    );
+    return capped([...warnings, ...changes.flatMap((change) => forecast(change) ?? []), ...kept, ...pruned]);
   } catch (error) {
     if (!(error instanceof Trouble)) throw error;
     const message = `The bootstrap manifests could not be compared with the cluster. ${error.message}`;
@@ -45,7 +45,8 @@ export async function diffManifests(
 }
 
 export function assess(writer: ManifestWriter, objects: KubeObject[]): Promise<Change[]> {
-  return pMap(objects, (object) => writer.assess(object), { concurrency: DRY_RUNS_AT_ONCE });
+  const services = objects.filter((object) => typeOf(object) === 'Service.');
+  return pMap(objects, (object) => writer.assess(object, services), { concurrency: DRY_RUNS_AT_ONCE });
 }
 
 function forecast(change: Change): Finding | undefined {
@@ -75,8 +76,14 @@ function differs(id: ObjectId, effect: string): Finding {
   };
 }
 
+/** Each reason has its own share, so that many changes do not hide what is left alone, or deleted. */
 export function capped(findings: Finding[]): Finding[] {
-  const [last, ...rest] = findings.slice(MAX_FINDINGS - 1);
-  if (!last || rest.length === 0) return findings;
-  return [...findings.slice(0, MAX_FINDINGS - 1), { ...last, message: `${last.message} (And ${rest.length} more.)` }];
+  return findings.flatMap((finding) => {
+    const alike = findings.filter(({ reason }) => reason === finding.reason);
+    const [place, rest] = [alike.indexOf(finding) + 1, alike.length - MAX_FINDINGS];
+    if (place > MAX_FINDINGS) return [];
+    return place === MAX_FINDINGS && rest > 0
+      ? { ...finding, message: `${finding.message} (And ${rest} more.)` }
+      : finding;
+  });
 }

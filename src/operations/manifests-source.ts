@@ -6,7 +6,6 @@ import { versionOfImage } from '../domain/installer/image-reference.js';
 import {
   idOf,
   imageOf,
-  inApplyOrder,
   inventoryKey,
   KUBE_PROXY_MANIFEST,
   type KubeObject,
@@ -25,9 +24,15 @@ interface Rendering {
   manifests: Map<string, Record<string, unknown>[]>;
 }
 
+/** An object of the Talos manifest whose ID is `source`. */
+export interface Rendered {
+  source: string;
+  manifest: KubeObject;
+}
+
 /**
- * Talos' bootstrap manifests, in the order in which to write them. Each Talos release renders its own, so they come
- * from the control planes with the newest, which must agree. With `version`, kube-proxy must be rendered at it.
+ * The objects of Talos' bootstrap manifests. Each Talos release renders its own, so they come from the control planes
+ * with the newest, which must agree. With `version`, kube-proxy must be rendered at it.
  */
 export async function readManifests(cluster: Cluster, controlPlanes: NodeRef[], version?: string) {
   const renderings = await Promise.all(controlPlanes.map((node) => readRendering(cluster, node)));
@@ -40,7 +45,7 @@ export async function readManifests(cluster: Cluster, controlPlanes: NodeRef[], 
     throw notReady(source.node, `${source.node.name} still renders ${proxy.join()}, not kube-proxy ${version}.`);
   }
   for (const other of others.filter(({ talos }) => talos === source.talos)) requireAgreement(source, other);
-  return inApplyOrder(objectsOf(source));
+  return objectsOf(source);
 }
 
 /** talosctl's own rule, so that each of us finds the objects as it would have left them. */
@@ -64,11 +69,11 @@ function requireAgreement(one: Rendering, other: Rendering): void {
   throw notReady(other.node, `${one.node.name} and ${other.node.name} disagree about the manifests ${which}.`);
 }
 
-function objectsOf({ node, manifests }: Rendering): KubeObject[] {
+function objectsOf({ node, manifests }: Rendering): Rendered[] {
   const objects = [...manifests].flatMap(([id, items]) =>
     items.map((item) => {
-      const object = objectSchema.safeParse(item).data;
-      if (object) return object;
+      const manifest = objectSchema.safeParse(item).data;
+      if (manifest) return { source: id, manifest };
       throw new Trouble('needs-person', {
         reason: 'ManifestRejected',
         message: `The manifest ${withoutCredentials(id)} holds an object without a valid apiVersion, kind or name.`,
@@ -77,7 +82,7 @@ function objectsOf({ node, manifests }: Rendering): KubeObject[] {
     }),
   );
   // Of two manifests for one object the later wins, as it does with talosctl.
-  return [...new Map(objects.map((object) => [inventoryKey(idOf(object)), object])).values()];
+  return [...new Map(objects.map((object) => [inventoryKey(idOf(object.manifest)), object])).values()];
 }
 
 /** A downloaded manifest is named after its URL. */

@@ -24,7 +24,7 @@ export function attempt(info: object = {}, client?: object) {
 export async function startHopBench(scenario: ScenarioInput) {
   const lab = await startTestLab(scenario);
   const tap = await startKubernetesTap(lab);
-  const settings = { talosconfig: lab.talosconfig, kubernetesServer: tap.server };
+  const settings = { talosconfig: lab.talosconfig, kubernetesServer: tap.server, trustRequests: true };
   const clusters = new Clusters(settings);
   const activities = createActivities(settings, clusters);
   const cluster = await clusters.open('lab');

@@ -8,6 +8,9 @@ export const MANIFESTS = {
   ManifestsNotReady: manifests("Talos' manifests are not ready for the new version yet", BY_ITSELF),
   ManifestWaiting: manifests('An object cannot be synced yet', BY_ITSELF),
   ManifestRejected: manifests('A manifest is malformed, or Kubernetes rejects it', ON_RETRY),
+  ManifestLeft: manifests('The sync [leaves an object alone](kubernetes.md#what-is-left-alone)'),
+  ManifestKept: manifests('The sync [keeps some fields](kubernetes.md#what-is-kept) as the cluster has them'),
+  NotExcluded: manifests("`kubernetes.manifests.exclude` names an object that is not among Talos' manifests"),
   ManifestReplaced: manifests('An object was replaced whole, since its update was rejected'),
   ManifestRecreated: manifests('An object was deleted and created anew, since its update was rejected'),
   ManifestPruned: manifests("An object was deleted, since it is no longer among Talos' manifests"),
@@ -16,3 +19,14 @@ export const MANIFESTS = {
   ),
   WorkloadNotReady: manifests('A workload of the manifests has not rolled out', BY_ITSELF),
 };
+
+/** What a sync reports of its work. These are no causes of a wait, though an unfinished sync returns them with those. */
+export const SYNC_REPORTS: readonly string[] = [
+  'ManifestLeft',
+  'ManifestKept',
+  'NotExcluded',
+  'ManifestReplaced',
+  'ManifestRecreated',
+  'ManifestPruned',
+  'NotPruned',
+] satisfies (keyof typeof MANIFESTS)[];

@@ -35,6 +35,7 @@ export const RBAC_GROUP = 'rbac.authorization.k8s.io';
 
 /** The ID of the manifest that Talos renders from the kube-proxy image. */
 export const KUBE_PROXY_MANIFEST = '10-kube-proxy';
+export const KUBE_PROXY: ObjectId = { group: 'apps', kind: 'DaemonSet', namespace: 'kube-system', name: 'kube-proxy' };
 
 const containers = z.array(z.object({ name: z.string(), image: z.string() }));
 const templateSchema = z.object({ spec: z.object({ template: z.object({ spec: z.object({ containers }) }) }) });
@@ -50,9 +51,22 @@ export function idOf({ apiVersion, kind, metadata }: KubeObject): ObjectId {
   return { group, kind, namespace: metadata.namespace ?? '', name: metadata.name };
 }
 
-/** As `kubernetes.manifests.recreate` names an object. */
+/** Such as `Deployment.apps`, or `Service.` in the core API. */
+export function typeOf(object: KubeObject): string {
+  return `${object.kind}.${idOf(object).group}`;
+}
+
+/** As `kubernetes.manifests.recreate` and `exclude` name an object. */
 export function nameOf({ kind, namespace, name }: ObjectId): string {
   return [kind, namespace, name].filter(Boolean).join('/');
+}
+
+export function isNamed(id: ObjectId, names: readonly string[]): boolean {
+  return names.some((name) => name.replace('//', '/').toLowerCase() === nameOf(id).toLowerCase());
+}
+
+export function isProxy(id: ObjectId): boolean {
+  return inventoryKey(id) === inventoryKey(KUBE_PROXY);
 }
 
 /** The kubectl command that shows an object, though not the values in a Secret. */
@@ -105,6 +119,8 @@ export function inApplyOrder(objects: KubeObject[]): KubeObject[] {
 
 export interface Difference {
   field: string;
+  /** It had no value before. */
+  isNew?: boolean;
   /** Only images are shown by value. Any other field may hold a credential. */
   images?: { from: string; to: string };
 }
@@ -112,7 +128,7 @@ export interface Difference {
 /** How a write would change an object, given the API server's answer to a dry run of it. */
 export function differences(live: KubeObject, written: KubeObject): Difference[] {
   const found = compare(intentOf(live), intentOf(written), '');
-  return live.kind === 'Secret' ? found.map(({ field }) => ({ field })) : found;
+  return live.kind === 'Secret' ? found.map(({ field, isNew }) => ({ field, isNew })) : found;
 }
 
 /** Whether a difference is more than Talos' mark of ownership. */
@@ -149,7 +165,7 @@ function compare(from: unknown, to: unknown, field: string): Difference[] {
   if (typeof from === 'string' && typeof to === 'string' && /ontainers\[\d+\]\.image$/.test(field)) {
     return [{ field, images: { from, to } }];
   }
-  if (typeof from !== 'object' || typeof to !== 'object' || !from || !to) return [{ field }];
+  if (typeof from !== 'object' || typeof to !== 'object' || !from || !to) return [{ field, isNew: from === undefined }];
   const [before, after] = [
     new Map<string, unknown>(Object.entries(from)),
     new Map<string, unknown>(Object.entries(to)),

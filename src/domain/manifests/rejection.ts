@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { foreignInventory, idOf, type KubeObject, nameOf, type ObjectId, RBAC_GROUP, some } from './diff.js';
+import { idOf, isNamed, type KubeObject, nameOf, type ObjectId, RBAC_GROUP, some, typeOf } from './diff.js';
 
 /** The API server's refusal of a write. It can quote the object, so only `describeRejection` may show it. */
 export interface Rejection {
@@ -43,7 +43,9 @@ const COST_OF_RECREATING: Record<string, string> = {
   'APIService.apiregistration.k8s.io': 'its API is missing for a moment',
 };
 
-const IMMUTABLE = /immutable|cannot change roleRef|may not (change once set|be changed)|updates to .* are forbidden/;
+/** The last two are for a Pod, and for a volume that has been expanded. */
+const IMMUTABLE =
+  /immutable|cannot change roleRef|may not (change once set|be changed)|updates to .* are forbidden|updates may not change fields|can not be less than/;
 
 export function isEverDeleted({ kind }: ObjectId): boolean {
   return !NEVER_DELETED.includes(kind);
@@ -57,13 +59,13 @@ export function isAboutImmutableFields({ code, causes }: Rejection): boolean {
 /** Why `live` may not be deleted and created again, if it may not. `approved` is `kubernetes.manifests.recreate`. */
 export function objectionToRecreating(live: KubeObject, approved: readonly string[]): string | undefined {
   const id = idOf(live);
-  const type = `${id.kind}.${id.group}`;
+  const type = typeOf(live);
   const cost = COST_OF_RECREATING[type];
   const { finalizers, ownerReferences } = live.metadata;
   if (cost === undefined && !SAFE_TO_RECREATE.includes(type)) return `Belay never recreates a ${id.kind}`;
   if (finalizers?.length) return 'It has finalizers, so Belay does not recreate it';
-  if (ownerReferences?.length || foreignInventory(live)) return 'It has another owner, so Belay does not recreate it';
-  if (cost === undefined || approved.some((name) => name.replace('//', '/') === nameOf(id))) return undefined;
+  if (ownerReferences?.length) return 'It has another owner, so Belay does not recreate it';
+  if (cost === undefined || isNamed(id, approved)) return undefined;
   return `If it is recreated, ${cost}; to allow that, add ${nameOf(id)} to kubernetes.manifests.recreate`;
 }
 
@@ -85,14 +87,11 @@ export function describeRejection({ kind }: ObjectId, { code, reason, message, c
   const details =
     kind === 'Secret'
       ? causes.map(({ field }) => field)
-      : causes.map((cause) => `${cause.field}: ${withoutValues(cause.message)}`);
+      : causes.map((cause) => `${cause.field}: ${withoutValues(cause.message).slice(0, 200)}`);
   const fallback = kind === 'Secret' ? '' : message.replace(/, got .*/s, '').slice(0, 300);
   return [`${code} ${reason}`.trim(), some(details.filter(Boolean), 3) || fallback].filter(Boolean).join(', ');
 }
 
 function withoutValues(message: string): string {
-  return message
-    .replace(/"(?:[^"\\]|\\.)*"/g, '…')
-    .replace(/^Invalid value: .*?: /s, '')
-    .slice(0, 200);
+  return message.replace(/"(?:[^"\\]|\\.)*"/g, '…').replace(/^Invalid value: .*?: /s, '');
 }

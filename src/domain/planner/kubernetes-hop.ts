@@ -1,9 +1,10 @@
 import type { Finding } from '../../api/finding.js';
 import { type ComponentImage, type KubernetesNode, type PlanLimits, refOf } from '../../api/plan.js';
 import { claimReboots } from '../../api/stages.js';
-import { kubectl, LIST_NODES, reachCommand } from '../commands.js';
+import { LIST_NODES, reachCommand } from '../commands.js';
 import { retagImage, splitImage } from '../installer/image-reference.js';
 import { isHeld } from '../installer/overrides.js';
+import { describeCommand, KUBE_PROXY } from '../manifests/diff.js';
 import { dropClaimCommand, isCommitted } from '../node/claim.js';
 import { awaitsReboot } from '../observation.js';
 import type { Request } from '../request/request.js';
@@ -40,6 +41,11 @@ export function headOf(cluster: ClusterModel): string | undefined {
   return newestOf(controlPlaneVersions(cluster, 'kube-apiserver'));
 }
 
+/** The version of the kube-proxy DaemonSet, if it is the sync that moves it. */
+export function syncedProxy({ proxy, proxyLeft }: ClusterModel, { sync }: Course): string | undefined {
+  return sync && !proxyLeft ? proxy : undefined;
+}
+
 export function isBehind(part: Part, course: Course): boolean {
   return part.version !== course.goal || !part.settled || imageAt(course.goal, part, course) !== part.image;
 }
@@ -61,7 +67,8 @@ export function nextHop(cluster: ClusterModel, course: Course): (Move & { resume
     )
     // A component above the goal comes down in the last hop.
     .map((stop) => (compareVersions(stop, aim) > 0 ? aim : stop));
-  const owesSync = course.sync && (cluster.unfinishedHop !== undefined || (cluster.proxy ?? aim) !== aim);
+  const proxy = syncedProxy(cluster, course);
+  const owesSync = (course.sync && cluster.unfinishedHop !== undefined) || (proxy ?? aim) !== aim;
   const to = oldestOf(stops) ?? (owesSync ? aim : undefined);
   if (!to) return undefined;
 
@@ -102,7 +109,7 @@ export function nextHop(cluster: ClusterModel, course: Course): (Move & { resume
         const image = imageAt(to, part, course);
         Object.assign(part, { image, version: to, running: to, settled: true, implicit: false });
       }
-      if (manifests && cluster.proxy) cluster.proxy = to;
+      if (manifests && proxy) cluster.proxy = to;
       if (to === aim) cluster.unfinishedHop = undefined;
     },
   };
@@ -138,8 +145,9 @@ function isDue(part: Part, version: string, course: Course): boolean {
 
 /** The version at which a half-done hop ends. A new patch of the same minor takes its place. */
 function halfDone(cluster: ClusterModel, course: Course, head: string): string | undefined {
-  const { unfinishedHop, proxy, models } = cluster;
-  const versions = [...controlPlaneVersions(cluster), ...(course.sync && proxy ? [proxy] : [])];
+  const { unfinishedHop, models } = cluster;
+  const proxy = syncedProxy(cluster, course);
+  const versions = [...controlPlaneVersions(cluster), ...(proxy ? [proxy] : [])];
   const isOpen =
     unfinishedHop && (course.sync || models.flatMap(movableParts).some((part) => isDue(part, unfinishedHop, course)));
   if (!isOpen && versions.every((version) => version === head)) return undefined;
@@ -190,8 +198,10 @@ function illegal(
       reason: 'VersionSkew',
       message:
         `The kube-proxy DaemonSet stays at ${cluster.proxy}, more than ${KUBELET_SKEW} minors behind Kubernetes ${to}. ` +
-        'Update it, or turn kubernetes.manifests.sync on.',
-      commands: [kubectl('See the DaemonSet', '-n', 'kube-system', 'get', 'daemonset', 'kube-proxy', '-o', 'wide')],
+        (cluster.proxyLeft
+          ? `Update it first: it is ${cluster.proxyLeft}.`
+          : 'Update it, or turn kubernetes.manifests.sync on.'),
+      commands: [describeCommand(KUBE_PROXY)],
       excused: false,
     });
   }

@@ -2,10 +2,11 @@ import type { Finding } from '../../api/finding.js';
 import type { Reason } from '../../api/reasons.js';
 import { deleteNodeCommand, LIST_NODES, reachCommand } from '../commands.js';
 import { dropAnnotationCommand, HOLD_ANNOTATION } from '../installer/overrides.js';
+import { describeCommand, KUBE_PROXY, nameOf } from '../manifests/diff.js';
 import type { ObservedNode } from '../observation.js';
 import type { Request } from '../request/request.js';
 import { compareVersions } from '../versions/version.js';
-import { type Course, isBehind } from './kubernetes-hop.js';
+import { type Course, isBehind, syncedProxy } from './kubernetes-hop.js';
 import type { ClusterModel, NodeModel, Restraint } from './model.js';
 import { hasTalosWork, lostControlPlane } from './talos-stage.js';
 import { someOf } from './wording.js';
@@ -23,7 +24,7 @@ export function remainderOf(cluster: ClusterModel, request: Request, course: Cou
   const { talos } = request;
   const isPinnedBelow = ({ talos: version }: NodeModel) =>
     talos !== undefined && version !== undefined && compareVersions(version, talos.version) < 0;
-  const owesProxy = course?.sync === true && (cluster.proxy ?? course.goal) !== course.goal;
+  const owesProxy = course && (syncedProxy(cluster, course) ?? course.goal) !== course.goal;
   const behind = cluster.models.filter(
     (model) =>
       (talos && (hasTalosWork(model, talos) || isPinnedBelow(model))) ||
@@ -43,7 +44,13 @@ export function remainderOf(cluster: ClusterModel, request: Request, course: Cou
     (talos && node.talos !== talos.version) || (course && node.kubelet !== course.goal);
   return {
     leftBehind: [...behind.map(({ node }) => node), ...cluster.ghosts.filter(isGhostBehind)].map(({ name }) => name),
-    warnings: [...warnings, ...frozen(cluster, request), ...cluster.ghosts.map(ghost), ...pins(cluster, request)],
+    warnings: [
+      ...warnings,
+      ...frozen(cluster, request),
+      ...cluster.ghosts.map(ghost),
+      ...pins(cluster, request),
+      ...leftProxy(cluster, course),
+    ],
   };
 }
 
@@ -55,6 +62,12 @@ function frozen(cluster: ClusterModel, { talos }: Request): Finding[] {
   if (!lost || names.length === 0) return [];
   const message = `${lost.name} is skipped and cannot be reached, so etcd cannot spare ${someOf(names)} for a reboot.`;
   return [{ reason: 'ControlPlaneLost', message, node: lost.name, commands: [reachCommand(lost.address)] }];
+}
+
+function leftProxy({ proxy, proxyLeft }: ClusterModel, course: Course | undefined): Finding[] {
+  if (!course?.sync || !proxyLeft || !proxy || proxy === course.goal) return [];
+  const message = `${nameOf(KUBE_PROXY)} stays at ${proxy}, not ${course.goal}: it is ${proxyLeft}.`;
+  return [{ reason: 'ManifestLeft', message, commands: [describeCommand(KUBE_PROXY)] }];
 }
 
 function ghost({ name, address, answersAs }: ObservedNode): Finding {

@@ -73,6 +73,10 @@ describe('a rejected write', () => {
     [true, invalid('Forbidden: updates to parameters are forbidden.', 'Invalid value: {"a":"b"}: field is immutable')],
     [false, invalid('Invalid value: "x": field is immutable', 'Required value')],
     [false, invalid('Invalid value: "immutable": must be a number')],
+    [
+      true,
+      invalid(`Forbidden: updates to statefulset spec for fields other than ${'field, '.repeat(30)}are forbidden`),
+    ],
     [false, invalid()],
     [false, { ...invalid('field is immutable'), code: 403 }],
     [false, { ...invalid('field is immutable'), code: 500 }],

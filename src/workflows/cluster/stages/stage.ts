@@ -1,5 +1,7 @@
 import { condition } from '@temporalio/workflow';
+import type { Finding } from '../../../api/finding.js';
 import { done, isRemoval } from '../../../api/outcome.js';
+import { SYNC_REPORTS } from '../../../api/reasons/manifests.js';
 import type { Step } from '../../../api/stages.js';
 import { catching, Parked, Skipped, Stopped, unless } from '../../runtime/interruptions.js';
 import { planAgainFor } from '../converging.js';
@@ -85,7 +87,14 @@ async function syncManifests(run: Run, stage: ActiveStage): Promise<void> {
   await markHop(run, stage);
   const mayLower = run.request.allow.includes('downgrade');
   const sync = { nodes: run.plan.controlPlanes, version: stage.to, mayLower, manifests };
-  const synced = waitFor(run, { for: 'manifests' }, (activities, call) => activities.syncManifests(call, sync));
+  const synced = waitFor(run, { for: 'manifests' }, async (activities, call) => {
+    const outcome = await activities.syncManifests(call, sync);
+    if (outcome.kind === 'done') return outcome;
+    // The next call finds nothing left to do, so what this one did is told now or never.
+    const isReport = ({ reason }: Finding) => SYNC_REPORTS.includes(reason);
+    run.control.warn(...outcome.findings.filter(isReport));
+    return { ...outcome, findings: outcome.findings.filter((finding) => !isReport(finding)) };
+  });
   const warnings = await catching([Skipped], synced);
   if (!warnings) return run.record.skipManifests();
   if (warnings === 'changed') return leaveStage(run);

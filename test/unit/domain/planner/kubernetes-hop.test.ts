@@ -72,6 +72,27 @@ describe('a Kubernetes hop', () => {
     expect(stages(false)).toEqual([]);
   });
 
+  it.each([
+    ['named in kubernetes.manifests.exclude', {}, ['DaemonSet/kube-system/kube-proxy']],
+    ['taken over by Flux', { proxyManager: 'Flux' }, []],
+  ])('owes nothing to a kube-proxy that is %s, and says where it stays', (cause, state, exclude) => {
+    const planAt = (proxy: string, version: string) => {
+      const observed = { ...single().observed, proxyImage: `registry.k8s.io/kube-proxy:${proxy}`, ...state };
+      return planFor(observed, { kubernetes: { version, manifests: { exclude } } });
+    };
+    expect(planAt('v1.32.4', 'v1.33.4')).toMatchObject({
+      stages: [],
+      leftBehind: [],
+      warnings: [
+        { reason: 'ManifestLeft', message: expect.stringContaining(`at v1.32.4, not v1.33.4: it is ${cause}`) },
+      ],
+    });
+    expect(path(planAt('v1.32.4', 'v1.34.3'))).toEqual(['kubernetes v1.34.3: cp']);
+    expect(planAt('v1.31.4', 'v1.35.4').problems).toMatchObject([
+      { reason: 'VersionSkew', message: expect.stringContaining(cause) },
+    ]);
+  });
+
   it('is finished before any Talos work once it is half done', () => {
     const observed = cluster({ 'cp-1': { kubernetes: 'v1.34.1' }, 'cp-2': {}, 'cp-3': {} });
     expect(path(planFor(observed, { talos: 'v1.13.9', kubernetes: 'v1.35.4' }))).toEqual([

@@ -331,6 +331,11 @@ function behavesInEitherMode(method) {
     bench.tap.intercept({ method, path: /raced(?!.*dryRun)/, times: 1, before: takeOver });
     expect((await sync()).value).toMatchObject([finding('ManifestLeft', 'taken over by Argo CD')]);
     expect((await bench.lab.get('configmap/raced')).data).toEqual({ a: '3' });
+
+    // The way to give it back, from the docs.
+    await bench.lab.kubectl('patch', 'configmap/raced', '--type=merge', '-p', '{"metadata":{"managedFields":[{}]}}');
+    expect(await sync()).toEqual({ kind: 'done', value: [] });
+    expect((await bench.lab.get('configmap/raced')).data).toEqual({ a: '2' });
   });
 
   it('lowers no image that was raised by hand, nor the config that was changed with it', async () => {

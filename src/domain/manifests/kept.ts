@@ -34,17 +34,17 @@ const selectorSchema = z.object({
  * have written. A `whole` body is for a PUT, which drops whatever it does not repeat.
  */
 export function withClusterState(manifest: KubeObject, live: KubeObject, { whole }: { whole: boolean }): KubeObject {
-  const others = writersOf(live).filter(({ sort }) => sort !== 'talos');
+  const writers = writersOf(live);
+  const others = writers.filter(({ sort }) => sort !== 'talos');
+  const owned = others.flatMap((writer) => stateHeldBy(writer, live));
+  const labelled = others.flatMap(({ fields: { 'f:metadata': held } }) => (held ? { 'f:metadata': held } : []));
+  const unnamed = whole ? [...labelled, ...(GENERATED[typeOf(live)] ?? [])] : [];
+
   let body: unknown = others.length > 0 ? withoutStringData(manifest) : manifest;
-  for (const writer of others) {
-    for (const held of stateHeldBy(writer, live)) body = overlay(body, live, held, { add: whole, change: true });
-  }
-  const added = others.flatMap(({ fields: { 'f:metadata': held } }) => (held ? { 'f:metadata': held } : []));
-  // A manifest that names no scale would otherwise set it back to 1.
-  for (const held of [REPLICAS, ...(whole ? [...added, ...(GENERATED[typeOf(live)] ?? [])] : [])]) {
-    body = overlay(body, live, held, { add: true, change: false });
-  }
-  return objectSchema.parse(body);
+  for (const held of owned) body = overlay(body, live, held, { add: whole, change: true });
+  for (const held of unnamed) body = overlay(body, live, held, { add: true, change: false });
+  // A manifest that names no scale would set it to 1. With no record of writers, anyone may have chosen it.
+  return objectSchema.parse(overlay(body, live, REPLICAS, { add: true, change: writers.length === 0 }));
 }
 
 /** A manifest with the immutable identity of its live object, for the kinds whose rest can be updated without it. */

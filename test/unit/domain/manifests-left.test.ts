@@ -129,10 +129,13 @@ describe('what the cluster owns', () => {
     });
   });
 
-  it('does not include a scale that only Talos has set', () => {
+  it('includes a scale that nobody is known to have set, but not one that Talos has', () => {
     const live = object('Deployment', by('talos', { 'f:spec': { 'f:replicas': {} } }), { spec: { replicas: 1 } });
     const manifest = object('Deployment', {}, { spec: { replicas: 3 } });
     expect(withClusterState(manifest, live, { whole: true })).toEqual(manifest);
+    expect(withClusterState(manifest, { ...live, metadata: manifest.metadata }, { whole: true }).spec).toEqual(
+      live.spec,
+    );
   });
 
   it('includes the labels that a selector of expressions needs', () => {

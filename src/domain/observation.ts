@@ -73,6 +73,8 @@ export interface Observation {
   nodes: ObservedNode[];
   /** The image of the kube-proxy DaemonSet, which only a manifest sync changes. */
   proxyImage?: string;
+  /** Who has taken that DaemonSet over from Talos. */
+  proxyManager?: string;
   etcdLeader?: string;
   /** The node that the worker runs on. */
   hostNode?: string;

@@ -1,6 +1,6 @@
 import pMap, { pMapSkip } from 'p-map';
 import { z } from 'zod';
-import type { Command } from '../api/command.js';
+import { type Command, operand } from '../api/command.js';
 import { type Finding, Trouble } from '../api/finding.js';
 import { kubectl } from '../domain/commands.js';
 import { healthJudge } from '../domain/health.js';
@@ -129,6 +129,6 @@ function lookAt(check: HealthCheck, { name, namespace }: Place = check): Command
   const [group, version] = check.apiVersion.split('/');
   const type = check.kind.toLowerCase() + (version ? `.${version}.${group}` : '');
   const scope = namespace ? ['-n', namespace] : [];
-  const which = name ? [name, '-o', 'yaml'] : namespace ? ['--show-labels'] : ['-A', '--show-labels'];
+  const which = name ? operand(name, '-o', 'yaml') : namespace ? ['--show-labels'] : ['-A', '--show-labels'];
   return kubectl('See what is checked', 'get', type, ...scope, ...which);
 }

@@ -14,7 +14,7 @@ import { exposuresOf } from '../domain/risks/matching.js';
 import { configuredAnnotations } from '../domain/trust/annotations.js';
 import { parseVersion } from '../domain/versions/version.js';
 import type { Kubernetes } from '../kubernetes/client.js';
-import { unlessAbsent } from '../kubernetes/errors.js';
+import { readProxy } from '../kubernetes/manifests-proxy.js';
 import { type ClusterNode, claimOf, listNodes } from '../kubernetes/nodes.js';
 import { MachineStatus, Nodename } from '../talos/resources.js';
 import { fact, readSystem } from '../talos/system.js';
@@ -43,10 +43,10 @@ export interface Subject {
 
 /** Reads every node. One that does not answer is noted as such. It throws only when Kubernetes cannot be read. */
 export async function observe(cluster: Cluster, scope: PreflightScope, hostNode: string | undefined): Promise<Reading> {
-  const [{ nodes: clusterNodes }, pods, proxyImage] = await Promise.all([
+  const [{ nodes: clusterNodes }, pods, proxy] = await Promise.all([
     listNodes(cluster.kubernetes),
     listMirrorPods(cluster.kubernetes),
-    readProxyImage(cluster.kubernetes),
+    readProxy(cluster.kubernetes),
   ]);
   // The nodes that may be down go first, so that their deadlines run while the others are read.
   const downFirst = clusterNodes.toSorted((a, b) => Number(a.ready) - Number(b.ready));
@@ -80,7 +80,7 @@ export async function observe(cluster: Cluster, scope: PreflightScope, hostNode:
   cluster.addControlPlanes(controlPlanes.flatMap(({ address }) => address || []));
   const etcd = await Promise.all(controlPlanes.map((node) => addEtcd(cluster, node)));
   const { name, id } = cluster;
-  const observation = { cluster: name, clusterId: id, nodes, proxyImage, etcdLeader: etcdLeader(etcd), hostNode };
+  const observation = { cluster: name, clusterId: id, nodes, ...proxy, etcdLeader: etcdLeader(etcd), hostNode };
   return { observation, clusterNodes, etcd, unreadableClaims };
 }
 
@@ -177,9 +177,4 @@ async function listMirrorPods(kubernetes: Kubernetes): Promise<Map<string, Obser
     byNode.set(spec.nodeName, { ...byNode.get(spec.nodeName), [component]: pod });
   }
   return byNode;
-}
-
-export async function readProxyImage({ apps }: Kubernetes): Promise<string | undefined> {
-  const daemonSet = await unlessAbsent(apps.readNamespacedDaemonSet({ namespace: 'kube-system', name: 'kube-proxy' }));
-  return daemonSet?.spec?.template.spec?.containers.find(({ name }) => name === 'kube-proxy')?.image;
 }

@@ -1,5 +1,5 @@
 import { workflowIdOf } from '../../api/cluster-upgrade.js';
-import { command } from '../../api/command.js';
+import { command, operand } from '../../api/command.js';
 import type { Finding } from '../../api/finding.js';
 import { type BelayClient, NoSuchRunError } from '../../client/index.js';
 import { parseRequest } from '../../domain/request/request.js';
@@ -26,7 +26,7 @@ export async function upgrade(options: UpgradeOptions): Promise<number> {
   const cluster = given.cluster ?? (await defaultCluster(options));
 
   return withHost(options, {
-    goesOn: command('The upgrade goes on', 'belay', 'status', cluster, '--watch'),
+    goesOn: command('The upgrade goes on', 'belay', 'status', ...operand(cluster, '--watch')),
     workflowId: workflowIdOf(cluster),
     async errand() {
       if (!parsed.ok) throw refusal(parsed.problems);

@@ -5,6 +5,7 @@ import { retagImage, versionOfImage } from '../installer/image-reference.js';
 import { SCHEMATIC_ANNOTATION } from '../installer/names.js';
 import { isHeld, type Overrides } from '../installer/overrides.js';
 import { stockImage } from '../machine-config/images.js';
+import { whyProxyIsLeft } from '../manifests/left.js';
 import { HOP_ANNOTATION } from '../node/hop-mark.js';
 import { ghostsAmong, type Observation, type ObservedNode, STATIC_PODS } from '../observation.js';
 import type { Request } from '../request/request.js';
@@ -50,6 +51,8 @@ export interface ClusterModel {
   ghosts: ObservedNode[];
   /** The version of the kube-proxy DaemonSet, where Talos manages one. */
   proxy?: string;
+  /** Why the sync leaves that DaemonSet alone, if it does. */
+  proxyLeft?: string;
   /** The hop that this run or an earlier one began, and has not seen through. */
   unfinishedHop?: string;
   problems: Finding[];
@@ -82,7 +85,8 @@ export function modelOf(observation: Observation, request: Request, limits: Plan
   });
   const hasProxy = models.some(({ parts }) => parts.some(({ component }) => component === 'kube-proxy'));
   const proxy = hasProxy && observation.proxyImage ? versionOfImage(observation.proxyImage) : undefined;
-  return { models, ghosts, proxy, unfinishedHop, problems };
+  const proxyLeft = whyProxyIsLeft(observation.proxyManager, request.kubernetes?.manifests.exclude ?? []);
+  return { models, ghosts, proxy, proxyLeft, unfinishedHop, problems };
 }
 
 /** The hop that an earlier run left half done. A mark counts only for a version that an API server has been given. */

@@ -59,7 +59,8 @@ async function checkHealth({ cluster, request }: Subject): Promise<Verdict> {
 async function checkManifests({ cluster, reading, plan, request }: Subject): Promise<Verdict> {
   if (!request.kubernetes || !plan.stages.some((stage) => workOf(stage).manifests)) return {};
   const controlPlanes = reading.observation.nodes.filter(({ role, machine }) => role === 'controlplane' && machine);
-  return { warnings: await diffManifests(cluster, controlPlanes, request.kubernetes.manifests) };
+  const mayLower = request.allow.includes('downgrade');
+  return { warnings: await diffManifests(cluster, controlPlanes, request.kubernetes.manifests, mayLower) };
 }
 
 /** A check that cannot be made has not passed. It does not take the other findings with it. */

@@ -52,7 +52,7 @@ describe("tuppr's resources", () => {
 
   it('have every other field named in a warning', async () => {
     const policy = { debug: true, force: true, placement: 'soft', priorityClassName: 'high' };
-    const drain = { enabled: false, disableEviction: true, ignoreDaemonSets: false, force: true };
+    const drain = { disableEviction: true, ignoreDaemonSets: false, force: true };
     const { warnedOf } = await read(
       talosUpgrade({ talos: { version: 'v1.13.9', prePull: false }, policy, drain, talosctl: {}, canary: 1 }),
       kubernetesUpgrade({ kubernetes: { version: 'v1.34.3', endpoint: 'https://api.example' } }),

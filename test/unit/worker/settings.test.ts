@@ -18,10 +18,21 @@ it('hands activities what flags and variables gave, and takes an empty value for
   });
 });
 
-it('takes no snapshots when none are to be kept', () => {
-  expect(
-    activitySettingsOf(parseSettings({ snapshotDir: '/var/snapshots', snapshotKeep: '0' })).snapshots,
-  ).toBeUndefined();
+it('keeps snapshots in the state directory, unless it is told of another', () => {
+  const snapshotsWith = (values: object) =>
+    activitySettingsOf(parseSettings({ stateDir: '/state', ...values })).snapshots;
+  expect(snapshotsWith({})).toEqual({ directory: '/state/snapshots', keep: 5 });
+  expect(snapshotsWith({ snapshotDir: '/backups', snapshotKeep: '0' })).toEqual({ directory: '/backups', keep: 0 });
+});
+
+it.each([
+  [true, true],
+  ['true', true],
+  ['false', false],
+  ['0', false],
+  ['', undefined],
+])('reads --trust-requests %j as %s', (trustRequests, expected) => {
+  expect(parseSettings({ trustRequests }).trustRequests).toBe(expected);
 });
 
 it('names every bad setting by flag and variable, and quotes no value', () => {

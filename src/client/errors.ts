@@ -1,3 +1,4 @@
+import { command, commandLine, operand } from '../api/command.js';
 /** Temporal did not answer, or turned us away. */
 export class TemporalUnreachableError extends Error {
   override readonly name = 'TemporalUnreachableError';
@@ -51,7 +52,7 @@ export class FleetBusyError extends Error {
   constructor(readonly fleet: string) {
     super(
       `The fleet ${fleet} is already running, and was not started from this input. Nothing was changed. Let it ` +
-        `finish, or end it first: belay fleet abort ${fleet}`,
+        `finish, or end it first: ${commandLine(command('Abort it', 'belay', 'fleet', 'abort', ...operand(fleet)))}`,
     );
   }
 }

@@ -71,7 +71,10 @@ function titleOf({ cluster, event, outcome, target }: Notification): string {
 }
 
 function causesOf({ causes }: Notification): string[] {
-  return causes.flatMap(({ message, commands }) => [message, ...labelledLines(commands).map((line) => `  ${line}`)]);
+  return causes.flatMap(({ message, commands }) => [
+    message.replace(/(?!\n)[\p{Cc}\p{Bidi_Control}]/gu, ' '),
+    ...labelledLines(commands).map((line) => `  ${line}`),
+  ]);
 }
 
 function appriseType({ event, outcome }: Notification): 'info' | 'success' | 'warning' | 'failure' {
@@ -84,13 +87,13 @@ function escapeForSlack(text: string): string {
   return text.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;');
 }
 
-/** Cuts between characters, never inside an escape, and keeps the link whole. */
+/** Cuts between characters, never inside an escape or a command, and keeps the link whole. */
 function fit(lines: string[], url: string | undefined, limit: number, encode = (text: string) => text): string {
   const link = url ? `\n${encode(url)}` : '';
   let text = '';
   for (const character of lines.join('\n')) {
     const next = encode(character);
-    if (text.length + next.length + link.length >= limit) return `${text}…${link}`;
+    if (text.length + next.length + link.length >= limit) return `${text.replace(/\n {2}.*$/, '\n')}…${link}`;
     text += next;
   }
   return text + link;

@@ -202,9 +202,9 @@ describe('a hook', () => {
 });
 
 describe('an etcd snapshot', () => {
-  function snapshot(snapshots, run = 'run-1', name = 'cp-1') {
+  function snapshot(snapshots, run = 'run-1', name = 'cp-1', earlier = 0) {
     const node = { name, role: 'controlplane', address: lab.node(name).address };
-    return act('snapshotEtcd', { node, earlier: 0 }, { settings: { snapshots }, run });
+    return act('snapshotEtcd', { node, earlier }, { settings: { snapshots }, run });
   }
 
   it('is private, and is accepted by etcdctl snapshot restore', async () => {
@@ -218,7 +218,7 @@ describe('an etcd snapshot', () => {
     expect(statSync(join(restored, 'member/snap/db')).size).toBeGreaterThan(100_000);
   });
 
-  it('is taken once for each run, and only the newest are kept', async () => {
+  it('is taken once, and only the newest are kept beside those of the run', async () => {
     const directory = scratchDirectory();
     mkdirSync(join(directory, 'lab'));
     writeFileSync(join(directory, 'lab/by-hand.snapshot'), '');
@@ -233,6 +233,10 @@ describe('an etcd snapshot', () => {
     ]);
     await snapshot({ directory, keep: 2 }, 'x');
     expect(readdirSync(join(directory, 'lab'))).toEqual(kept);
+
+    for (const earlier of [1, 2, 2]) await snapshot({ directory, keep: 2 }, 'x', 'cp-1', earlier);
+    const names = readdirSync(join(directory, 'lab')).map((name) => name.replace(/^etcd-\w+-/, ''));
+    expect(names).toEqual(['by-hand.snapshot', 'x.snapshot', 'x.snapshot', 'x.snapshot']);
   });
 
   it('leaves no file when the node has none to give', async () => {
@@ -241,9 +245,9 @@ describe('an etcd snapshot', () => {
     expect(readdirSync(join(directory, 'lab'))).toEqual([]);
   });
 
-  it('blocks when its directory cannot be written, and is left out when none is set', async () => {
+  it('blocks when its directory cannot be written, and is left out when none is to be kept', async () => {
     const outcome = await snapshot({ directory: scratchFile(''), keep: 5 });
     expect(outcome).toMatchObject({ kind: 'blocked', findings: [{ reason: 'SnapshotFailed' }] });
-    expect(await snapshot(undefined)).toEqual(DONE);
+    expect(await snapshot({ directory: scratchFile(''), keep: 0 })).toEqual(DONE);
   });
 });

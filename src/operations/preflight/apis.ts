@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { Trouble } from '../../api/finding.js';
 import type { NodeRef, Verdict } from '../../api/plan.js';
+import { idOf, isNamed, objectSchema } from '../../domain/manifests/diff.js';
 import {
   deprecatedCalls,
   mayStrandObjects,
@@ -34,13 +35,17 @@ export async function checkApis({ cluster, reading, plan, request }: Subject): P
     Promise.all(listed.map(async (api) => ((await holdsObjects(cluster.kubernetes, api)) ? [api] : []))),
     request.kubernetes?.manifests.sync ? cluster.machine(source).list(Manifest) : [],
   ]);
+  const isExcluded = (manifest: unknown) => {
+    const object = objectSchema.safeParse(manifest).data;
+    return object !== undefined && isNamed(idOf(object), request.kubernetes?.manifests.exclude ?? []);
+  };
   // Our own listing counts as a call, so for those APIs the metric says nothing.
   const byOthers = called.filter(({ api }) => !listed.some((own) => own.api === api));
   return {
     problems: [
       ...counts.flat().map(strandedObjects),
       ...outdatedManifests(
-        manifests.flatMap(({ spec }) => spec),
+        manifests.flatMap(({ spec }) => spec).filter((object) => !isExcluded(object)),
         removed,
       ),
     ],

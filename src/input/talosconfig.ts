@@ -9,6 +9,7 @@ import type { Reason } from '../api/reasons.js';
 import { keyName } from '../domain/request/problems.js';
 import { nullsAsUndefined } from '../domain/request/request.js';
 import { quote, suggest } from '../domain/request/spelling.js';
+import { parseAddress, withoutLogin } from '../network/address.js';
 import { FileFault, readText } from './text-file.js';
 import { parseDocuments } from './yaml-documents.js';
 
@@ -21,6 +22,7 @@ export interface Talosconfig {
 export interface TalosContext {
   name: string;
   endpoints: string[];
+  proxyUrl?: string;
   /** See `loadIdentity`. */
   identity: string | undefined;
   /** PEM, as are `crt` and `key`. Without it, the system's roots are trusted. */
@@ -31,11 +33,13 @@ export interface TalosContext {
   expiresAt: Date;
 }
 
+const APID_PORT = 50_000;
 const IN_CLUSTER_PATH = '/var/run/secrets/talos.dev/config';
 
 const contextSchema = z.object({
   endpoints: z.array(z.string().trim()).default([]),
   target: z.string().trim().default(''),
+  'proxy-url': z.string().trim().optional(),
   ca: z.string().optional(),
   crt: z.string().optional(),
   key: z.string().optional(),
@@ -94,7 +98,15 @@ export async function loadContext(path: string | undefined, name: string): Promi
     const held = roles.length > 0 ? `only ${roles.join(' and ')}` : 'no role';
     throw trouble('InsufficientRole', `${subject} has ${held}, and upgrades need os:admin.`, renew);
   }
-  return { name, endpoints, identity: identityOf(context), ...credentials, roles, expiresAt };
+  const proxyUrl = context['proxy-url'];
+  return { name, endpoints, proxyUrl, identity: identityOf(context), ...credentials, roles, expiresAt };
+}
+
+/** Reads any form that talosctl takes: a host, an IP address or a URL, with a port or without. */
+export function parseEndpoint(text: string): { host: string; port: number } {
+  const address = parseAddress(text.replace(/^\w+:\/\//, ''), text.startsWith('https://') ? 443 : APID_PORT);
+  if (address) return address;
+  throw unreadable(`Its endpoint ${quote(withoutLogin(text))} is not HOST or HOST:PORT, with a port from 1 to 65535.`);
 }
 
 /**

@@ -1,3 +1,6 @@
+import { causeOf } from '../network/failure.js';
+import { fetchOutside } from '../network/fetch.js';
+
 export interface Answer {
   status: number;
   body: string;
@@ -30,18 +33,12 @@ export interface JsonCall {
 export async function sendJson({ method, url, headers, body, signal }: JsonCall): Promise<Answer> {
   let answer: Answer;
   try {
-    const target = new URL(url);
     const sent = new Headers({ 'user-agent': 'belay', accept: 'application/json', 'content-type': 'application/json' });
-    if (target.username || target.password) {
-      const credentials = decodeURIComponent(`${target.username}:${target.password}`);
-      sent.set('authorization', `Basic ${Buffer.from(credentials).toString('base64')}`);
-      Object.assign(target, { username: '', password: '' });
-    }
     for (const [name, value] of Object.entries(headers ?? {})) sent.set(name, value);
     // A redirect would carry the headers to another host, or turn a POST into a GET that seems to succeed.
-    const response = await fetch(target, {
+    const response = await fetchOutside(url, {
       method,
-      headers: sent,
+      headers: [...sent],
       body: JSON.stringify(body),
       signal,
       redirect: 'manual',
@@ -49,13 +46,8 @@ export async function sendJson({ method, url, headers, body, signal }: JsonCall)
     const date = Date.parse(response.headers.get('date') ?? '') || Date.now();
     answer = { status: response.status, body: await response.text(), date };
   } catch (error) {
-    throw new HttpFailure(signal.aborted ? 'did not answer in time' : `could not be reached (${codeOf(error)})`);
+    throw new HttpFailure(signal.aborted ? 'did not answer in time' : `could not be reached (${causeOf(error)})`);
   }
   if (answer.status >= 300) throw new HttpFailure(`answered ${answer.status}`, answer);
   return answer;
-}
-
-function codeOf(error: unknown): string {
-  if (!(error instanceof Error)) return 'the request failed';
-  return 'code' in error ? String(error.code) : codeOf(error.cause);
 }

@@ -2,15 +2,19 @@ import { createHash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { chmod, mkdir, rename, rm, writeFile } from 'node:fs/promises';
 import { join, posix } from 'node:path';
+import { withoutLogin } from '../network/address.js';
+import { causeOf } from '../network/failure.js';
+import { fetchOutside, type Response } from '../network/fetch.js';
 import type { Program } from './catalog.js';
 import { run } from './path.js';
 
 const DOWNLOAD_TIMEOUT_MS = 20 * 60_000;
 
 /** Puts the maker's build in `prefix/bin`. With a mirror, `https://HOST/PATH` is fetched from `MIRROR/HOST/PATH`. */
-export async function installRelease(program: Program, prefix: string, mirror?: string): Promise<void> {
+export async function installRelease(program: Program, prefix: string, env: NodeJS.ProcessEnv): Promise<void> {
+  const mirror = env.BELAY_DOWNLOAD_MIRROR?.replace(/\/$/, '');
   const release = program.release({ os: process.platform, arch: process.arch === 'x64' ? 'amd64' : process.arch });
-  const get = (url: string) => download(mirror ? url.replace('https://', `${mirror.replace(/\/$/, '')}/`) : url);
+  const get = (url: string) => download(mirror ? `${mirror}/${url.slice('https://'.length)}` : url, env);
   const name = posix.basename(release.url);
   const expected = checksumOf(name, await (await get(release.checksums)).text());
 
@@ -28,11 +32,12 @@ export async function installRelease(program: Program, prefix: string, mirror?: 
   await rm(scratch, { recursive: true });
 }
 
-async function download(url: string): Promise<Response> {
-  const response = await fetch(url, { signal: AbortSignal.timeout(DOWNLOAD_TIMEOUT_MS) }).catch((cause: unknown) => {
-    throw new Error(`cannot reach ${url}`, { cause });
+async function download(url: string, env: NodeJS.ProcessEnv): Promise<Response> {
+  const signal = AbortSignal.timeout(DOWNLOAD_TIMEOUT_MS);
+  const response = await fetchOutside(url, { signal }, env).catch((error: unknown) => {
+    throw new Error(`cannot reach ${withoutLogin(url)} (${causeOf(error)})`);
   });
-  if (!response.ok) throw new Error(`${url} answered ${response.status}`);
+  if (!response.ok) throw new Error(`${withoutLogin(url)} answered ${response.status}`);
   return response;
 }
 

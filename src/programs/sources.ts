@@ -29,7 +29,7 @@ export async function sourcesOf(program: Program, env: NodeJS.ProcessEnv): Promi
   if (apt && debian) sources.push({ name: 'apt', install: (prefix) => unpackDebian(apt, debian, command, prefix) });
   sources.push({
     name: "its maker's release",
-    install: (prefix) => installRelease(program, prefix, env.BELAY_DOWNLOAD_MIRROR),
+    install: (prefix) => installRelease(program, prefix, env),
   });
   return sources;
 }

@@ -1,6 +1,7 @@
 import type { DescMessage, MessageInitShape, MessageShape } from '@bufbuild/protobuf';
 import { MachineService } from '../gen/machine/machine_pb.js';
 import type { TalosContext } from '../input/talosconfig.js';
+import { through } from '../network/proxy.js';
 import { call, collect, type Method } from './call.js';
 import { Endpoint } from './endpoint.js';
 import { type Callee, TalosError } from './errors.js';
@@ -16,6 +17,11 @@ export class TalosConnection {
 
   constructor(private readonly context: TalosContext) {
     this.addEndpoints(context.endpoints);
+  }
+
+  /** The endpoints as a message names them. */
+  describe(): string {
+    return this.#endpoints.map(({ target, proxy }) => target + through(proxy)).join(', ');
   }
 
   /** More ways in, tried after those that are known. */

@@ -1,18 +1,11 @@
-import { isIP, isIPv6 } from 'node:net';
+import { isIP } from 'node:net';
 import { checkServerIdentity } from 'node:tls';
 import { Client, credentials } from '@grpc/grpc-js';
-import type { TalosContext } from '../input/talosconfig.js';
+import { parseEndpoint, type TalosContext } from '../input/talosconfig.js';
+import { hostPort } from '../network/address.js';
+import { grpcProxyFor, grpcRoute } from '../network/grpc.js';
 
-const APID_PORT = '50000';
 const MESSAGE_LIMIT = 32 * 1024 * 1024;
-
-/** Reads any form that talosctl takes: a host, an IP address or a URL, with a port or without. */
-export function parseEndpoint(text: string): { host: string; port: string } {
-  if (isIPv6(text)) return { host: text, port: APID_PORT };
-  // The URL parser drops a scheme's default port, so the address goes through it under a scheme that has none.
-  const { hostname, port } = new URL(`apid://${text.replace(/^\w+:\/\//, '')}`);
-  return { host: hostname.replace(/^\[|]$/g, ''), port: port || (text.startsWith('https://') ? '443' : APID_PORT) };
-}
 
 /** One apid, and the connection that is kept open to it. */
 export class Endpoint {
@@ -26,17 +19,24 @@ export class Endpoint {
   ) {
     const { host, port } = parseEndpoint(text);
     this.host = host;
-    this.target = `${isIPv6(host) ? `[${host}]` : host}:${port}`;
+    this.target = hostPort(host, port);
+  }
+
+  get proxy(): URL | undefined {
+    return grpcProxyFor(this.target, this.context.proxyUrl);
   }
 
   get client(): Client {
+    if (this.#client) return this.#client;
     const { ca, key, crt } = this.context;
-    this.#client ??= new Client(
-      `dns:${this.target}`,
+    const { dial, options } = grpcRoute(this.target, this.proxy);
+    this.#client = new Client(
+      `dns:${dial}`,
       credentials.createSsl(ca, key, crt, {
         checkServerIdentity: (_, certificate) => checkServerIdentity(this.host, certificate),
       }),
       {
+        ...options,
         // TLS forbids an IP address as the server name. The certificate is still checked against the real host.
         ...(isIP(this.host) ? { 'grpc.ssl_target_name_override': 'talos' } : {}),
         'grpc.max_receive_message_length': MESSAGE_LIMIT,

@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
-import { isIPv6 } from 'node:net';
 import { prometheusContentType } from 'prom-client';
 import { messageOf, Trouble } from '../api/finding.js';
 import type { BelayClient } from '../client/index.js';
+import { hostPort } from '../network/address.js';
 import { scrapeRuns } from './metrics.js';
 import { LOOPBACK, portOf } from './ports.js';
 import type { ListenAddress } from './settings.js';
@@ -39,7 +39,7 @@ export async function serveMonitoring(
     throw new Trouble('needs-person', { reason: 'CannotListen', message });
   }
   return {
-    url: `http://${isIPv6(host) ? `[${host}]` : host}:${portOf(server)}`,
+    url: `http://${hostPort(host, portOf(server))}`,
     async [Symbol.asyncDispose]() {
       server.close();
       server.closeAllConnections();

@@ -8,6 +8,7 @@ import { CATALOG } from '../../src/programs/catalog.js';
 import { findProgram, type ProgramName } from '../../src/programs/index.js';
 import { run } from '../../src/programs/path.js';
 import { portOf } from '../../src/worker/ports.js';
+import { startProxy } from '../support/proxy.js';
 import { scratchDirectory } from '../support/scratch.js';
 
 const script = (output: string) => `#!/bin/sh\necho '${output}'\n`;
@@ -35,6 +36,7 @@ async function bareMachine() {
     root,
     cache,
     requests,
+    env,
     find: (name: ProgramName) => findProgram(name, { env, announce: () => {} }),
     putOnPath: (name: string, content: string) => writeFile(join(bin, name), content, { mode: 0o755 }),
     publish(name: ProgramName, content: string | Buffer, checksums = sha256(content)) {
@@ -88,4 +90,14 @@ it('names every source that failed, and what to do', async () => {
   await expect(machine.find('etcd')).rejects.toThrow(
     /conda-forge: nothing provides etcd\n.*release: .* answered 404\n.*Put etcd 3.4.16 on PATH/,
   );
+});
+
+it('downloads through a proxy, and quotes no password of a mirror', async () => {
+  const [machine, proxy] = [await bareMachine(), await startProxy({ 'mirror.test': '127.0.0.1' })];
+  const mirror = machine.env.BELAY_DOWNLOAD_MIRROR.replace('127.0.0.1', 'me:hunter2@mirror.test');
+  Object.assign(machine.env, { BELAY_DOWNLOAD_MIRROR: mirror, http_proxy: proxy.url });
+  await expect(machine.find('talosctl')).rejects.toThrow(/release: http:\/\/mirror.test.* answered 404/);
+
+  machine.publish('talosctl', script('downloaded'));
+  expect(await outputOf(await machine.find('talosctl'))).toBe('downloaded');
 });

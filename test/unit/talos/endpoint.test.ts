@@ -20,6 +20,17 @@ describe('an endpoint', () => {
   ])('written %s is bracketed to dial, and bare for the certificate', (text, target) => {
     expect(new Endpoint(text, {})).toMatchObject({ target, host: '2001:db8::2' });
   });
+
+  it.each(['10.0.0.2:99999', '10.0.0.2:0', '10.0.0.2:apid', '10.0.0.2 10.0.0.3', '[2001:db8::2', ':50000'])(
+    'written %s is named in its refusal',
+    (text) => {
+      expect(() => new Endpoint(text, {})).toThrow(`endpoint "${text}" is not HOST or HOST:PORT`);
+    },
+  );
+
+  it('is named without its password', () => {
+    expect(() => new Endpoint('https://me:hunter2@talos.example:99999', {})).toThrow('"https://talos.example:99999"');
+  });
 });
 
 it.each([

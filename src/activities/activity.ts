@@ -4,6 +4,7 @@ import { ActivityCancelledError } from '@temporalio/client';
 import type { Activity } from '../api/activities.js';
 import { Trouble } from '../api/finding.js';
 import { blocked, blockedUntilFixed, digest, type Outcome, type PollOptions, waiting } from '../api/outcome.js';
+import type { Reason } from '../api/reasons.js';
 import { isConflict } from '../kubernetes/errors.js';
 import type { Cluster, Clusters } from '../operations/clusters.js';
 
@@ -21,6 +22,18 @@ export interface ActivityContext<Memory = never> {
 
 const HEARTBEAT_MS = 250;
 const LOOKS_PAST_CONFLICTS = 5;
+/** Credentials are read again at each look, so whoever replaces them, often a controller, need not say so. */
+const MENDED_IN_A_FILE = new Set<Reason>([
+  'TalosconfigUnreadable',
+  'UnknownCluster',
+  'OmniContext',
+  'NoEndpoints',
+  'CredentialsExpired',
+  'InsufficientRole',
+  'BadKubeconfig',
+  'BadProxy',
+  'WrongCluster',
+]);
 
 /**
  * Makes an activity of a function that looks once, and acts if that is due. The activity repeats the look until the
@@ -109,7 +122,6 @@ async function outcomeOf<T>(signal: AbortSignal, look: () => Promise<Outcome<T>>
     const { severity, finding } = error;
     if (severity === 'invalid') throw ApplicationFailure.nonRetryable(finding.message, finding.reason, finding);
     if (severity === 'transient') return waiting(finding);
-    // A certificate that is renewed by a controller needs nobody to say so.
-    return finding.reason === 'CredentialsExpired' ? blockedUntilFixed(finding) : blocked(finding);
+    return MENDED_IN_A_FILE.has(finding.reason) ? blockedUntilFixed(finding) : blocked(finding);
   }
 }

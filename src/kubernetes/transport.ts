@@ -1,11 +1,13 @@
 import type { IncomingMessage } from 'node:http';
-import { Agent, type RequestOptions, request as send } from 'node:https';
-import { isIPv6 } from 'node:net';
+import { Agent, type RequestOptions } from 'node:https';
 import { text } from 'node:stream/consumers';
-import type { KubeConfig } from '@kubernetes/client-node';
 import { Trouble } from '../api/finding.js';
 import { kubectl } from '../domain/commands.js';
-import { KubernetesError } from './errors.js';
+import { hostPort, withoutLogin } from '../network/address.js';
+import { causeOf } from '../network/failure.js';
+import { proxyFor, through } from '../network/proxy.js';
+import { hasStatus, KubernetesError } from './errors.js';
+import { exchange, NotSent } from './exchange.js';
 
 export interface HttpRequest {
   method: string;
@@ -15,32 +17,53 @@ export interface HttpRequest {
   body?: string;
   /** Ask the API server on this control plane, and no other. */
   at?: string;
-  /** How long the server may be silent. 10 s by default. */
+  /** How long the server may be silent. By default, 10 s for a read and 65 s for a write. */
   timeoutMs?: number;
   signal?: AbortSignal;
 }
 
+/** One context of a kubeconfig. */
+export interface KubeContext {
+  /** Absent for the one that Talos issues. */
+  name?: string;
+  server: string;
+  proxyUrl?: string;
+  /** Adds the authority, the credentials and, for a proxy, an agent. */
+  authorize(options: RequestOptions, proxy: URL | undefined): Promise<void>;
+}
+
+export interface UnverifiedApi {
+  description: string;
+  get(path: string): Promise<string>;
+}
+
 export interface TransportOptions {
-  /** Called when credentials are first needed, and again after the server has rejected them. */
-  loadConfig(): Promise<KubeConfig>;
+  /** Called when credentials are first needed, and again after they have failed. */
+  loadContext(): Promise<KubeContext>;
   /** Replaces the kubeconfig's server. */
   server?: string;
+  /** Throws if that server is another cluster's. It gets no other call until this has returned. */
+  verify?(api: UnverifiedApi): Promise<void>;
 }
 
 /** The API server also names our writes after it. */
 export const USER_AGENT = 'belay';
 
-const TIMEOUT_MS = 10_000;
+const READ_TIMEOUT_MS = 10_000;
+/** Admission webhooks may hold a write for most of the API server's own limit of 60 s, and then let it through. */
+const WRITE_TIMEOUT_MS = 65_000;
 const API_SERVER_PORT = 6443;
-/** Failures that prove that nothing was sent, so that even a write can go to the next server. */
-const NOT_SENT = new Set(['ENOTFOUND', 'EAI_AGAIN', 'ECONNREFUSED', 'EHOSTUNREACH', 'ENETUNREACH']);
+const PROXY_SCHEMES = ['http', 'https', 'socks5'];
+const OTHER_AUTHORITY = /^UNABLE_TO_(VERIFY_LEAF|GET_ISSUER)|SELF_SIGNED|^CERT_SIGNATURE/;
+const TLS_FAILURE = /CERT|SIGNATURE|SSL|TLS/;
 
 /** HTTPS to the Kubernetes API: kept-alive connections, a deadline on every call, and the control planes as fallback. */
 export class Transport {
   readonly #agent = new Agent({ keepAlive: true, maxFreeSockets: 32, timeout: 60_000 });
   readonly #fallbacks = new Set<string>();
   readonly #avoidUntil = new Map<string, number>();
-  #config: Promise<KubeConfig> | undefined;
+  readonly #proofs = new WeakMap<KubeContext, Promise<void>>();
+  #context: Promise<KubeContext> | undefined;
   #serverTime = Date.now();
 
   constructor(private readonly options: TransportOptions) {}
@@ -74,24 +97,22 @@ export class Transport {
   }
 
   async #withFailover<T>(request: HttpRequest, read: (response: IncomingMessage) => Promise<T>): Promise<T> {
-    const config = await this.#loadConfig();
-    const primary = this.options.server ?? config.getCurrentCluster()?.server ?? '';
+    const context = await this.#loadContext();
+    const primary = (this.options.server ?? context.server).replace(/\/+$/, '');
     let firstFailure: string | undefined;
 
     for (const server of request.at ? [serverAt(request.at)] : this.#inOrder(primary)) {
       try {
-        const response = await this.#open(config, server, request);
-        const code = response.statusCode ?? 0;
-        this.#serverTime = Date.parse(response.headers.date ?? '') || this.#serverTime;
-        if (code < 300) return await read(response);
-        if (code === 401) this.#config = undefined;
-        throw new KubernetesError(code, await text(response), request.method, request.path);
+        if (server === primary && !request.at) await this.#prove(context, server);
+        return await read(await this.#call(context, server, request));
       } catch (error) {
+        if (isOfCredentials(error)) this.#context = undefined;
         if (error instanceof Trouble || request.signal?.aborted) throw error;
-        const cause = codeOf(error);
-        firstFailure ??= `${server} (${cause})`;
-        this.#noteFailure(server, cause);
-        if (request.method !== 'GET' && !NOT_SENT.has(cause)) break;
+        const cause = causeOf(error);
+        if (this.options.server && server === primary && OTHER_AUTHORITY.test(cause)) throw foreignServer(server);
+        firstFailure ??= `${describe(context, server)} (${cause})`;
+        this.#noteFailure(server, error);
+        if (request.method !== 'GET' && !(error instanceof NotSent)) break;
       }
     }
     throw new Trouble('transient', {
@@ -101,12 +122,28 @@ export class Transport {
     });
   }
 
-  #loadConfig(): Promise<KubeConfig> {
-    this.#config ??= this.options.loadConfig().catch((error: unknown) => {
-      this.#config = undefined;
+  #loadContext(): Promise<KubeContext> {
+    this.#context ??= this.options.loadContext().catch((error: unknown) => {
+      this.#context = undefined;
       throw error;
     });
-    return this.#config;
+    return this.#context;
+  }
+
+  /** The control planes need no proof, since Talos has named them. */
+  async #prove(context: KubeContext, server: string): Promise<void> {
+    const get = (path: string) =>
+      this.#call(context, server, { method: 'GET', path })
+        .then(text)
+        .catch((cause: unknown) => Promise.reject(cause instanceof Trouble ? cause : new NotSent(cause)));
+    const description = describe(context, server) + (context.name ? ` (context ${context.name})` : '');
+    const proof = this.#proofs.get(context) ?? this.options.verify?.({ description, get });
+    if (!proof) return;
+    this.#proofs.set(context, proof);
+    await proof.catch((error: unknown) => {
+      this.#proofs.delete(context);
+      throw error;
+    });
   }
 
   #inOrder(primary: string): string[] {
@@ -114,40 +151,56 @@ export class Transport {
     return [...new Set([primary, ...this.#fallbacks])].sort((a, b) => avoided(a) - avoided(b));
   }
 
-  #noteFailure(server: string, cause: string): void {
-    if (NOT_SENT.has(cause)) this.#avoidUntil.set(server, Date.now() + 2_000);
-    if (cause !== 'ETIMEDOUT') return;
+  #noteFailure(server: string, error: unknown): void {
+    if (error instanceof NotSent) this.#avoidUntil.set(server, Date.now() + 2_000);
+    if (causeOf(error) !== 'ETIMEDOUT') return;
     this.#avoidUntil.set(server, Date.now() + 60_000);
     // The other idle connections went silent for the same reason, and each would cost a timeout of its own.
     for (const sockets of Object.values(this.#agent.freeSockets)) for (const idle of sockets ?? []) idle.destroy();
   }
 
-  async #open(config: KubeConfig, server: string, request: HttpRequest): Promise<IncomingMessage> {
-    const { method, signal, timeoutMs = TIMEOUT_MS } = request;
-    // Node sends the body of a DELETE unframed unless it is given the length.
-    const length = request.body === undefined ? {} : { 'content-length': Buffer.byteLength(request.body) };
-    const options: RequestOptions = {
-      method,
-      signal,
-      headers: { 'user-agent': USER_AGENT, ...length, ...request.headers },
-    };
-    await config.applyToHTTPSOptions(options);
-    // The library's agent makes a new TLS connection for every call. It is kept only where it speaks to a proxy.
-    if (!config.getCurrentCluster()?.proxyUrl) options.agent = this.#agent;
+  /** A successful response from one server. */
+  async #call(context: KubeContext, server: string, request: HttpRequest): Promise<IncomingMessage> {
+    const { method, path, body, signal, timeoutMs = method === 'GET' ? READ_TIMEOUT_MS : WRITE_TIMEOUT_MS } = request;
+    const url = new URL(server + path);
+    const options: RequestOptions = { method, signal, headers: { 'user-agent': USER_AGENT, ...request.headers } };
+    // As with kubectl, plain HTTP gets no credentials: it is for `kubectl proxy`, which has its own.
+    if (url.protocol === 'https:') {
+      const proxy = proxyTo(context, server);
+      await context.authorize(options, proxy);
+      // The library's agent makes a new TLS connection for every call. It is kept only where it speaks to a proxy.
+      if (!proxy) options.agent = this.#agent;
+    }
 
-    return new Promise((resolve, reject) => {
-      const outgoing = send(server.replace(/\/$/, '') + request.path, { ...options, timeout: timeoutMs }, resolve);
-      outgoing.on('timeout', () => outgoing.destroy(Object.assign(new Error('timed out'), { code: 'ETIMEDOUT' })));
-      outgoing.on('error', reject);
-      outgoing.end(request.body);
-    });
+    const response = await exchange(url, options, body, timeoutMs);
+    const code = response.statusCode ?? 0;
+    this.#serverTime = Date.parse(response.headers.date ?? '') || this.#serverTime;
+    if (code >= 300) throw new KubernetesError(code, await text(response), method, path);
+    return response;
   }
 }
 
 function serverAt(address: string): string {
-  return `https://${isIPv6(address) ? `[${address}]` : address}:${API_SERVER_PORT}`;
+  return `https://${hostPort(address, API_SERVER_PORT)}`;
 }
 
-function codeOf(error: unknown): string {
-  return error instanceof Error && 'code' in error ? String(error.code) : 'the request failed';
+function proxyTo({ proxyUrl }: KubeContext, server: string): URL | undefined {
+  const url = new URL(server);
+  return url.protocol === 'https:' ? proxyFor(url, { speaks: PROXY_SCHEMES, configured: proxyUrl }) : undefined;
+}
+
+function describe(context: KubeContext, server: string): string {
+  return withoutLogin(server) + through(proxyTo(context, server));
+}
+
+/** Whether a kubeconfig that has been replaced meanwhile might do better. */
+function isOfCredentials(error: unknown): boolean {
+  if (!(error instanceof Trouble)) return TLS_FAILURE.test(causeOf(error));
+  return hasStatus(error, 401) || ['BadKubeconfig', 'BadProxy', 'WrongCluster'].includes(error.finding.reason);
+}
+
+/** To go on through the control planes would be to guess which of two clusters was meant. */
+function foreignServer(server: string): Trouble {
+  const message = `--kubernetes-server ${withoutLogin(server)} seems to be another cluster's: the kubeconfig's authority did not sign its certificate.`;
+  return new Trouble('needs-person', { reason: 'WrongCluster', message });
 }

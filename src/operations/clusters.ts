@@ -1,8 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
-import { KubeConfig } from '@kubernetes/client-node';
 import { Trouble } from '../api/finding.js';
 import type { NodeRef } from '../api/plan.js';
-import { describeNodeCommand, kubectl, LIST_CONTEXTS } from '../domain/commands.js';
+import { describeNodeCommand, LIST_CONTEXTS } from '../domain/commands.js';
 import { Settling } from '../domain/node/settling.js';
 import type { Trust } from '../domain/trust/trust.js';
 import { loadContext, loadTalosconfig, type TalosContext } from '../input/talosconfig.js';
@@ -13,7 +12,9 @@ import { TalosConnection } from '../talos/connection.js';
 import { LongCalls } from '../talos/long-calls.js';
 import { Machine } from '../talos/machine.js';
 import { ClusterInfo, MachineStatus, Member, Service } from '../talos/resources.js';
+import { chooseContext } from './kubeconfig.js';
 import { Roles } from './roles.js';
+import { requireSameCluster } from './same-cluster.js';
 import { type ClusterSettings, trustFor } from './settings.js';
 
 /** A talosconfig is read again once it is this old, since certificates are replaced during runs. */
@@ -28,6 +29,7 @@ export class Cluster {
   /** The value is the name under which an installer is stored. */
   readonly pulls = new LongCalls<string | undefined>();
   readonly settling = new Settling();
+  readonly #controlPlanes = new Set<string>();
 
   private constructor(
     readonly name: string,
@@ -38,16 +40,24 @@ export class Cluster {
     private readonly talos: TalosConnection,
     settings: ClusterSettings,
   ) {
-    const loadConfig = () => loadKubeconfig(name, new Machine(talos, {}), settings.kubeconfig);
-    this.kubernetes = new Kubernetes(new Transport({ loadConfig, server: settings.kubernetesServer }));
+    const { kubeconfig, kubernetesServer } = settings;
+    const endpoint = new Machine(talos, {});
+    const machines = () => [endpoint, ...[...this.#controlPlanes].map((address) => new Machine(talos, { address }))];
+    const transport = new Transport({
+      loadContext: () => chooseContext(name, endpoint, kubeconfig),
+      server: kubernetesServer,
+      // Otherwise Talos itself has named both the server and the authority that vouches for it.
+      verify: kubeconfig || kubernetesServer ? (api) => requireSameCluster(name, machines(), api) : undefined,
+    });
+    this.kubernetes = new Kubernetes(transport);
     this.trust = trustFor(name, settings);
     this.nodes = new NodeWatch(this.kubernetes);
-    this.roles = new Roles(new Machine(talos, {}), (node) => this.machine(node));
+    this.roles = new Roles(endpoint, (node) => this.machine(node));
   }
 
   static async connect(name: string, context: TalosContext, settings: ClusterSettings): Promise<Cluster> {
     const talos = new TalosConnection(context);
-    const endpoint = new Machine(talos, { description: `the Talos API of ${name} at ${context.endpoints.join(', ')}` });
+    const endpoint = new Machine(talos, { description: `the Talos API of ${name} at ${talos.describe()}` });
     try {
       const [info, members] = await Promise.all([endpoint.get(ClusterInfo, 'current'), endpoint.list(Member)]);
       // From Talos 1.14, a cluster with no discovery identity has no such resource. Earlier ones give an empty ID.
@@ -80,6 +90,7 @@ export class Cluster {
 
   /** Every control plane is a way into both APIs, for when the configured address is the node that reboots. */
   addControlPlanes(addresses: string[]): void {
+    for (const address of addresses) this.#controlPlanes.add(address);
     this.talos.addEndpoints(addresses);
     this.kubernetes.transport.addFallbacks(addresses);
   }
@@ -117,7 +128,11 @@ export class Clusters {
     const recent = this.#open.get(name);
     if (recent && Date.now() - recent.readAt < REREAD_MS) return recent.cluster;
 
-    const context = await this.#loadContext(name);
+    const context = await this.#loadContext(name).catch((error: unknown) => {
+      // A file that has worked is most likely being rewritten, which is no cause to call anyone.
+      const isLapse = recent && error instanceof Trouble && error.finding.reason === 'TalosconfigUnreadable';
+      throw isLapse ? new Trouble('transient', error.finding) : error;
+    });
     const known = this.#open.get(name);
     if (known && isDeepStrictEqual(known.context, context)) {
       known.readAt = Date.now();
@@ -144,29 +159,4 @@ export class Clusters {
 async function hasBooted(machine: Machine): Promise<boolean> {
   const [status, kubelet] = await Promise.all([machine.get(MachineStatus, 'machine'), machine.get(Service, 'kubelet')]);
   return status?.stage === 'running' || kubelet !== undefined;
-}
-
-async function loadKubeconfig(cluster: string, talos: Machine, path: string | undefined): Promise<KubeConfig> {
-  const config = new KubeConfig();
-  const fromTalos = path === undefined ? await talos.kubeconfig() : undefined;
-  try {
-    if (path === undefined) config.loadFromString(fromTalos ?? '');
-    else config.loadFromFile(path);
-  } catch {
-    // The parser's own message quotes the file, which holds a key.
-    const message = `Cannot read the kubeconfig ${path ?? 'that Talos returned'}.`;
-    throw new Trouble('needs-person', {
-      reason: 'BadKubeconfig',
-      message,
-      commands: [kubectl('See the kubeconfig', 'config', 'view')],
-    });
-  }
-  if (config.getContextObject(cluster)) config.setCurrentContext(cluster);
-  config.users = config.users.map((user) => ({ ...user, keyData: user.keyData && relabel(user.keyData) }));
-  return config;
-}
-
-/** Talos gives Ed25519 keys a PEM label that OpenSSL does not know. */
-function relabel(base64: string): string {
-  return btoa(atob(base64).replaceAll('ED25519 PRIVATE KEY', 'PRIVATE KEY'));
 }

@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { inBackground, scope, sleep } from '../changes.js';
 import type { Cluster } from '../cluster.js';
 import type { Process } from '../host/processes.js';
@@ -49,6 +50,8 @@ interface Daemons {
 /** One simulated Talos machine: its disk, its power switch, and the boot that is running on it, if any. */
 export class Machine {
   readonly name: string;
+  /** `/etc/machine-id`, which lasts through boots and upgrades. */
+  readonly id = randomBytes(16).toString('hex');
   readonly etcd: EtcdMember | undefined;
   readonly ailments = new Ailments(this);
   readonly images = new ImageStore(this);

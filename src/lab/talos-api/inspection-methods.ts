@@ -46,6 +46,7 @@ export const inspectionMethods = [
   streaming(method.read, { roles: ADMINS }, ({ path }, { boot, machine }, send) => {
     const files = new Map([
       ['/proc/sys/kernel/random/boot_id', `${boot.id}\n`],
+      ['/etc/machine-id', machine.id],
       ['/proc/cmdline', `${boot.system.kernelArgs.join(' ')}\n`],
     ]);
     if (!boot.runs('1.10.0')) files.set('/system/state/config.yaml', machine.savedConfig.text);

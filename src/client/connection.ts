@@ -1,8 +1,12 @@
-import { status } from '@grpc/grpc-js';
-import { Client, Connection, isGrpcServiceError, type TLSConfig } from '@temporalio/client';
-import { loadClientConfigProfile, toClientOptions } from '@temporalio/envconfig';
+import { credentials, status } from '@grpc/grpc-js';
+import { Client, Connection, type ConnectionOptions, isGrpcServiceError, type TLSConfig } from '@temporalio/client';
 import { messageOf } from '../api/finding.js';
+import { quote } from '../domain/request/spelling.js';
+import { hostPort, parseAddress, withoutLogin } from '../network/address.js';
+import { grpcProxyFor, grpcRoute } from '../network/grpc.js';
+import { through } from '../network/proxy.js';
 import { TemporalSettingsError, TemporalUnreachableError } from './errors.js';
+import { loadProfile } from './profile.js';
 
 export const DEFAULT_PORT = 7233;
 const CONNECT_TIMEOUT_MS = 10_000;
@@ -22,33 +26,51 @@ export interface ConnectionSettings {
   address: string;
   namespace: string;
   tls?: TLSConfig | boolean | null;
+  /** Take any certificate from the server, as the `temporal` CLI does when told to disable host verification. */
+  isUnverified?: boolean;
   apiKey?: string;
   metadata?: Record<string, string>;
 }
 
 /** `isConfigured` is false when nothing but the defaults went into the settings. */
 export function resolveConnection(options: ConnectOptions = {}): ConnectionSettings & { isConfigured: boolean } {
-  try {
-    // Compose files and CI jobs write an unset value as an empty one, and an empty API key would turn TLS on.
-    const set = Object.entries(process.env).flatMap(([name, value]) => (value ? [[name, value] as const] : []));
-    const profile = loadClientConfigProfile({ profile: options.profile, overrideEnvVars: Object.fromEntries(set) });
-    const config = toClientOptions(profile);
-    const { tls, apiKey } = config.connectionOptions;
-    const metadata = profile.grpcMeta;
-    const address = options.address || config.connectionOptions.address;
-    const namespace = options.namespace || config.namespace || 'default';
-    const isConfigured = Boolean(address || tls || apiKey || namespace !== 'default');
-    return { address: address || `localhost:${DEFAULT_PORT}`, namespace, tls, apiKey, metadata, isConfigured };
-  } catch (cause) {
-    // A TOML error goes on to quote the file, which may hold an API key.
-    const [reason] = messageOf(cause).split('\n');
-    throw new TemporalSettingsError(`Cannot read the settings for Temporal: ${reason}`);
-  }
+  const profile = loadProfile(options.profile);
+  const address = options.address?.trim() || profile.address;
+  const namespace = options.namespace || profile.namespace || 'default';
+  const isConfigured = Boolean(address || profile.tls || profile.apiKey || namespace !== 'default');
+  return { ...profile, address: normalize(address || 'localhost'), namespace, isConfigured };
+}
+
+function normalize(address: string): string {
+  const parsed = /[/@]/.test(address) ? undefined : parseAddress(address, DEFAULT_PORT);
+  if (parsed) return hostPort(parsed.host, parsed.port);
+  const form = 'HOST:PORT, with no scheme, no login and a port from 1 to 65535';
+  throw new TemporalSettingsError(`Temporal's address ${quote(withoutLogin(address))} is not ${form}.`);
+}
+
+/** The options of a `Connection`, which by itself knows neither Go's proxy variables nor unverified TLS. */
+export function clientOptions(settings: Omit<ConnectionSettings, 'namespace'>): ConnectionOptions {
+  const { address, tls, isUnverified, apiKey, metadata } = settings;
+  const { dial, options } = grpcRoute(address, grpcProxyFor(address));
+  const common = { address: dial, channelArgs: { ...options, 'grpc.max_reconnect_backoff_ms': 1000 } };
+  // The SDK adds to the metadata that it is given.
+  if (!isUnverified) return { ...common, tls, apiKey, metadata: { ...metadata } };
+
+  const { serverNameOverride: name, clientCertPair: pair } = typeof tls === 'object' && tls ? tls : {};
+  const [key, crt] = pair ? [Buffer.from(pair.key), Buffer.from(pair.crt)] : [];
+  const named = name && { 'grpc.ssl_target_name_override': name, 'grpc.default_authority': name };
+  return {
+    address: dial,
+    channelArgs: { ...common.channelArgs, ...named },
+    credentials: credentials.createSsl(null, key, crt, { rejectUnauthorized: false }),
+    metadata: { ...metadata, ...(apiKey && { authorization: `Bearer ${apiKey}` }) },
+  };
 }
 
 /** Fails at once unless the server answers and has the namespace. */
-export async function openClient({ address, namespace, tls, apiKey, metadata }: ConnectionSettings): Promise<Client> {
-  const options = { address, tls, apiKey, metadata, channelArgs: { 'grpc.max_reconnect_backoff_ms': 1000 } };
+export async function openClient(settings: ConnectionSettings): Promise<Client> {
+  const { address, namespace } = settings;
+  const options = clientOptions(settings);
   let probe: Connection | undefined;
   try {
     // Without the SDK's interceptor, which would retry a refused connection for a long time.
@@ -61,7 +83,8 @@ export async function openClient({ address, namespace, tls, apiKey, metadata }: 
     if (cause.code === status.NOT_FOUND) {
       throw new TemporalSettingsError(`Temporal at ${address} has no namespace ${namespace}.`);
     }
-    throw new TemporalUnreachableError(address, gistOf(cause.code, cause.details), { cause });
+    const gist = gistOf(cause.code, withoutCredentials(cause.details, settings));
+    throw new TemporalUnreachableError(address, gist + through(grpcProxyFor(address)));
   } finally {
     await probe?.close();
   }
@@ -72,6 +95,12 @@ export async function openClient({ address, namespace, tls, apiKey, metadata }: 
 export function isOutage(error: unknown): boolean {
   if (!isGrpcServiceError(error)) return error instanceof Error && isOutage(error.cause);
   return ![status.PERMISSION_DENIED, status.UNAUTHENTICATED, status.INVALID_ARGUMENT].includes(error.code);
+}
+
+/** A gateway may repeat the header that it refuses. */
+function withoutCredentials(details: string, { apiKey, metadata = {} }: ConnectionSettings): string {
+  const sent = [apiKey ?? '', ...Object.values(metadata).map((value) => value.replace(/^\w+ /, ''))];
+  return sent.filter(Boolean).reduce((text, secret) => text.replaceAll(secret, '…'), details);
 }
 
 function gistOf(code: status, details: string): string {

@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Connection } from '@temporalio/client';
 import { STATE_ATTRIBUTE } from '../api/cluster-upgrade.js';
 import { Trouble } from '../api/finding.js';
+import { clientOptions } from '../client/connection.js';
 import { findProgram } from '../programs/index.js';
 import { freePort, isListening, LOOPBACK } from './ports.js';
 
@@ -42,6 +43,7 @@ const TETHER = 'exec 3<&0; (read -r _ <&3; kill -9 0) >/dev/null 2>&1 & exec "$@
 
 const START_TIMEOUT_MS = 60_000;
 const STOP_TIMEOUT_MS = 5000;
+const LONGEST_WORDS = 200;
 
 /** Starts the `temporal` program's own server on loopback, and waits until it can take workflows. */
 export async function startTemporalServer(options: TemporalServerOptions): Promise<TemporalServer> {
@@ -77,7 +79,7 @@ export async function startTemporalServer(options: TemporalServerOptions): Promi
   child.stderr.on('data', (chunk) => {
     output = (output + String(chunk)).slice(-2000);
   });
-  const exited = once(child, 'close').then(() => output.trim().split('\n').at(-1) || 'it gave no reason');
+  const exited = once(child, 'close').then(() => lastWordsIn(output));
   const stop = async (signal: NodeJS.Signals = 'SIGTERM') => {
     child.kill(signal);
     const impatience = setTimeout(() => child.kill('SIGKILL'), STOP_TIMEOUT_MS);
@@ -97,9 +99,15 @@ export async function startTemporalServer(options: TemporalServerOptions): Promi
   return { address, uiUrl, exited, stop, [Symbol.asyncDispose]: () => stop() };
 }
 
+/** Go puts the cause of an error last, at times after a whole SQL statement. */
+function lastWordsIn(output: string): string {
+  const line = output.trim().split('\n').at(-1) || 'it gave no reason';
+  return line.length > LONGEST_WORDS ? `…${line.slice(-LONGEST_WORDS)}` : line;
+}
+
 async function isServing(port: number): Promise<boolean> {
   if (!(await isListening({ host: LOOPBACK, port }))) return false;
-  const connection = Connection.lazy({ address: `${LOOPBACK}:${port}`, interceptors: [] });
+  const connection = Connection.lazy({ ...clientOptions({ address: `${LOOPBACK}:${port}` }), interceptors: [] });
   try {
     // The search attribute is the last thing that the server sets up.
     const list = () => connection.operatorService.listSearchAttributes({ namespace: 'default' });

@@ -79,6 +79,7 @@ const nodeGroup = z
 const scenarioFile = z.strictObject({
   talos: talosVersion.default('v1.12.6'),
   kubernetes: version.default('v1.33.4'),
+  network: z.enum(['ipv4', 'ipv6']).default('ipv4'),
   timing: z
     .strictObject({
       pull: duration.prefault('0s'),

@@ -89,7 +89,7 @@ export async function startLab({ scenario: input, dir: given, findProgram, signa
 
   const life = scope();
   const giveUp = () => life.abort();
-  const addresses = await AddressBlock.claim();
+  const addresses = await AddressBlock.claim(scenario.network);
   let cluster: Cluster | undefined;
   let lab: Lab | undefined;
   const shutDown = async () => {

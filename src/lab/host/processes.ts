@@ -61,7 +61,8 @@ export class Processes {
       {
         stdio: ['ignore', log, log],
         // The user's proxy and ETCD_* settings must not reach these. Rarer collections shorten the API server's start.
-        env: { PATH: process.env.PATH, GOGC: '200' },
+        // etcd 3.4 runs well on arm64, but only when told to.
+        env: { PATH: process.env.PATH, GOGC: '200', ETCD_UNSUPPORTED_ARCH: process.arch },
         // Ctrl-C should reach only the lab, which then stops its programs in order.
         detached: this.#hasSetpriv,
       },

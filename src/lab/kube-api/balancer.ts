@@ -1,4 +1,5 @@
 import { Changes } from '../changes.js';
+import { hostPort } from '../host/addresses.js';
 import { Relay } from '../host/relay.js';
 
 export const API_PORT = 6443;
@@ -18,8 +19,8 @@ export class Balancer {
     readonly address: string,
     signal: AbortSignal,
   ) {
-    this.url = `https://${address}:${API_PORT}`;
-    this.internalUrl = `https://${address}:${KUBEPRISM_PORT}`;
+    this.url = `https://${hostPort(address, API_PORT)}`;
+    this.internalUrl = `https://${hostPort(address, KUBEPRISM_PORT)}`;
     this.front = new Relay({ host: address, port: API_PORT }, async () => {
       const host = this.#pick();
       return host === undefined ? undefined : { host, port: API_PORT };

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { z } from 'zod';
 import { inBackground, messageOf, scope, sleep, within } from '../changes.js';
+import { hostPort } from '../host/addresses.js';
 import type { Process } from '../host/processes.js';
 import type { Machine } from './machine.js';
 
@@ -48,8 +49,8 @@ export class EtcdMember {
   #run: AbortController | undefined;
 
   constructor(private readonly machine: Machine) {
-    this.url = `http://${machine.address}:2379`;
-    this.peerUrl = `http://${machine.address}:2380`;
+    this.url = `http://${hostPort(machine.address, 2379)}`;
+    this.peerUrl = `http://${hostPort(machine.address, 2380)}`;
   }
 
   get isHealthy(): boolean {

@@ -1,6 +1,7 @@
 import { promisify } from 'node:util';
 import { Server, ServerCredentials, type ServerWritableStream, status } from '@grpc/grpc-js';
 import { inBackground, messageOf, scope } from '../changes.js';
+import { hostPort } from '../host/addresses.js';
 import { type Destination, Relay } from '../host/relay.js';
 import type { Machine, TalosEndpoint } from '../machine/machine.js';
 import { configMethods } from './apply-configuration.js';
@@ -71,7 +72,7 @@ export class Apid implements TalosEndpoint {
     }
     const identity = { cert_chain: Buffer.from(crt), private_key: Buffer.from(key) };
     const credentials = ServerCredentials.createSsl(Buffer.from(cluster.secrets.talos.pair.crt), [identity], true);
-    const port = await promisify(server.bindAsync.bind(server))(`${address}:0`, credentials);
+    const port = await promisify(server.bindAsync.bind(server))(hostPort(address, 0), credentials);
     return { server, at: { host: address, port } };
   }
 

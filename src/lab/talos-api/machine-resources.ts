@@ -3,6 +3,7 @@ import { InfoSpecSchema, MemberSpecSchema } from '../../gen/resource/cluster_pb.
 import { MachineConfigSpecSchema, MachineTypeSpecSchema } from '../../gen/resource/config_pb.js';
 import { MachineStatusSpecSchema, SecurityStateSpecSchema } from '../../gen/resource/runtime_pb.js';
 import { ServiceSpecSchema } from '../../gen/resource/service_pb.js';
+import { bytesOf } from '../host/addresses.js';
 import { type Boot, Stage } from '../machine/boot.js';
 import type { Machine } from '../machine/machine.js';
 import { CLUSTER_NAME } from '../secrets.js';
@@ -32,7 +33,7 @@ function member({ nodeName, address, spec, system, etcd }: Machine): Entry {
       ...(etcd && { controlPlane: { port: 6443 } }),
     },
     proto: encoded(MemberSpecSchema, {
-      addresses: [{ ip: Uint8Array.from(address.split('.'), Number) }],
+      addresses: [{ ip: bytesOf(address) }],
       hostname: spec.hostname,
       machineType: MACHINE_TYPES[spec.role],
     }),

@@ -53,7 +53,7 @@ const READ_TIMEOUT_MS = 10_000;
 /** Admission webhooks may hold a write for most of the API server's own limit of 60 s, and then let it through. */
 const WRITE_TIMEOUT_MS = 65_000;
 const API_SERVER_PORT = 6443;
-const PROXY_SCHEMES = ['http', 'https', 'socks5'];
+const PROXY_SCHEMES = ['http', 'https', 'socks5', 'socks5h'];
 const OTHER_AUTHORITY = /^UNABLE_TO_(VERIFY_LEAF|GET_ISSUER)|SELF_SIGNED|^CERT_SIGNATURE/;
 const TLS_FAILURE = /CERT|SIGNATURE|SSL|TLS/;
 

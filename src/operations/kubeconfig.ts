@@ -92,7 +92,8 @@ function libraryConfig(cluster: Cluster, user: User | undefined, proxy: URL | un
       caData: cluster['certificate-authority-data'],
       skipTLSVerify: cluster['insecure-skip-tls-verify'],
       tlsServerName: cluster['tls-server-name'],
-      proxyUrl: proxy?.href,
+      // Go leaves names to a SOCKS proxy, which may be alone in knowing them.
+      proxyUrl: proxy?.href.replace(/^socks5:/, 'socks5h:'),
     },
     {
       name: 'user',

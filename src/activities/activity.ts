@@ -4,6 +4,7 @@ import { ActivityCancelledError } from '@temporalio/client';
 import type { Activity } from '../api/activities.js';
 import { Trouble } from '../api/finding.js';
 import { blocked, blockedUntilFixed, digest, type Outcome, type PollOptions, waiting } from '../api/outcome.js';
+import type { Reason } from '../api/reasons.js';
 import { isConflict } from '../kubernetes/errors.js';
 import type { Cluster, Clusters } from '../operations/clusters.js';
 
@@ -21,6 +22,19 @@ export interface ActivityContext<Memory = never> {
 
 const HEARTBEAT_MS = 250;
 const LOOKS_PAST_CONFLICTS = 5;
+/** Each look reads the worker's credentials and settings, so whoever changes them, often a controller, need not say so. */
+const MENDED_ON_THE_WORKER = new Set<Reason>([
+  'TalosconfigUnreadable',
+  'UnknownCluster',
+  'OmniContext',
+  'NoEndpoints',
+  'CredentialsExpired',
+  'InsufficientRole',
+  'BadKubeconfig',
+  'BadProxy',
+  'WrongCluster',
+  'NotTrusted',
+]);
 
 /**
  * Makes an activity of a function that looks once, and acts if that is due. The activity repeats the look until the
@@ -109,9 +123,6 @@ async function outcomeOf<T>(signal: AbortSignal, look: () => Promise<Outcome<T>>
     const { severity, finding } = error;
     if (severity === 'invalid') throw ApplicationFailure.nonRetryable(finding.message, finding.reason, finding);
     if (severity === 'transient') return waiting(finding);
-    // Nobody need say that a controller has renewed a certificate, or that the worker has another setting.
-    return ['CredentialsExpired', 'NotTrusted'].includes(finding.reason)
-      ? blockedUntilFixed(finding)
-      : blocked(finding);
+    return MENDED_ON_THE_WORKER.has(finding.reason) ? blockedUntilFixed(finding) : blocked(finding);
   }
 }

@@ -31,6 +31,8 @@ const CREDENTIAL_REASONS = new Set<Reason>([
   'InsufficientRole',
   'Forbidden',
   'BadKubeconfig',
+  'BadProxy',
+  'WrongCluster',
 ]);
 
 export function exitCodeOf(error: unknown): number {

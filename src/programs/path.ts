@@ -25,8 +25,10 @@ export async function findOnPath(program: Program, path: string): Promise<string
 }
 
 async function versionFits(file: string, { probe }: Program): Promise<boolean> {
+  // Without this, etcd 3.4 does not even tell its version on arm64.
+  const env = { ...process.env, ETCD_UNSUPPORTED_ARCH: process.arch };
   try {
-    const { stdout, stderr } = await run(file, probe.args, { timeout: 30_000 });
+    const { stdout, stderr } = await run(file, probe.args, { timeout: 30_000, env });
     const output = stdout + stderr;
     const version = semver.coerce(probe.after ? (output.split(probe.after)[1] ?? '') : output);
     return version !== null && semver.satisfies(version, probe.fits);

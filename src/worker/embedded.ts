@@ -1,7 +1,7 @@
-import { join } from 'node:path';
 import { type Client, Connection } from '@temporalio/client';
 import { msToTs } from '@temporalio/common';
-import type { ConnectionSettings } from '../client/connection.js';
+import { type ConnectionSettings, clientOptions } from '../client/connection.js';
+import { ensureDatabase } from './database.js';
 import type { WorkerSettings } from './settings.js';
 import { lockStateDirectory } from './state-lock.js';
 import { startTemporalServer } from './temporal-server.js';
@@ -27,7 +27,8 @@ export async function startEmbeddedTemporal(
   const { stateDir, embeddedPort } = settings;
   const lock = await lockStateDirectory(stateDir);
   try {
-    const server = await startTemporalServer({ port: embeddedPort, database: join(stateDir, 'temporal.db'), ui: true });
+    const database = await ensureDatabase(stateDir);
+    const server = await startTemporalServer({ port: embeddedPort, database, ui: true });
     await configureNamespace(server.address, servesOnly);
     const failure = server.exited.then((lastWords) => {
       throw new Error(`The embedded Temporal has stopped: ${lastWords}. Run the same command again to carry on.`);
@@ -50,7 +51,7 @@ export async function startEmbeddedTemporal(
 }
 
 async function configureNamespace(address: string, servesOnly: string[]): Promise<void> {
-  const connection = Connection.lazy({ address });
+  const connection = Connection.lazy(clientOptions({ address }));
   // The server's own default forgets a run one day after its end.
   const config = { workflowExecutionRetentionTtl: msToTs('30 days') };
   const updateInfo = { data: { [SERVES_ONLY]: servesOnly.join('\n') } };

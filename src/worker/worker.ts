@@ -3,10 +3,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
-import { NativeConnection, Runtime, Worker, type WorkerOptions } from '@temporalio/worker';
+import { Runtime, Worker, type WorkerOptions } from '@temporalio/worker';
 import { Clusters, createActivities } from '../activities/index.js';
 import { messageOf } from '../api/finding.js';
 import type { ConnectionSettings } from '../client/connection.js';
+import { connectWorker } from './connection.js';
 import { confinedTo, type Errand } from './errand.js';
 import { type Log, temporalLogger } from './log.js';
 import { startMigration } from './migration.js';
@@ -72,8 +73,8 @@ export async function startWorker(
   log: Log,
   errand?: Errand,
 ): Promise<RunningWorker> {
-  const { address, namespace, tls, apiKey, metadata } = temporal;
-  const connection = await NativeConnection.connect({ address, tls, apiKey, metadata });
+  const { namespace } = temporal;
+  const connection = await connectWorker(temporal);
   const activitySettings = activitySettingsOf(settings);
   const clusters = new Clusters({ ...activitySettings, ownRequests: errand?.requests });
   const worker = await Worker.create({

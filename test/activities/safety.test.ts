@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { status } from '@grpc/grpc-js';
 import { ActivityNotFoundError } from '@temporalio/client';
 import { CancelledFailure } from '@temporalio/common';
@@ -421,6 +422,23 @@ describe('an install', () => {
     const { changes } = await look('installNode', input);
     expect(changes).not.toContainEqual(expect.stringContaining('Upgrade'));
     expect(changes).toContain(`PATCH /api/v1/nodes/${input.node.name}`);
+  });
+
+  it.each([
+    ['nothing happened', 1],
+    ['the attempt timed out', 0],
+    ['the node rebooted', 0],
+  ])('whose mark was slow to write, while %s, is sent %i times', async (meanwhile, installs) => {
+    const input = await claimed(await worker());
+    let isTimedOut = false;
+    const heartbeat = async () => (isTimedOut ? Promise.reject(new ActivityNotFoundError('timed out')) : undefined);
+    const after = async () => {
+      isTimedOut = meanwhile === 'the attempt timed out';
+      await Promise.all([sleep(SEND_WINDOW_MS), meanwhile === 'the node rebooted' && rebootByHand(input.node)]);
+    };
+    onTestFinished(bench.tap.intercept({ body: /sent/, times: 1, after }));
+    await bench.act('installNode', input, ONCE, attemptOn({ heartbeat })).catch(String);
+    expect(bench.lab.countCalls({ method: 'Upgrade', node: input.node.name })).toBe(installs);
   });
 
   it('is not sent to a node that runs the target already', async () => {

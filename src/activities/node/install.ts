@@ -43,6 +43,8 @@ type Reply =
 
 /** How long a call has to show on the node before it is checked on, in case its reply was lost between two probes. */
 const CHECK_ON_CALL_MS = 20_000;
+/** A write of the mark that takes this long has used up much of the window for sending. */
+const SLOW_WRITE_MS = SEND_WINDOW_MS / 2;
 
 export function installActivities(clusters: Clusters) {
   const calls = new LongCalls<Reply>();
@@ -133,7 +135,7 @@ class Attempt {
     const gates =
       api === 'legacy' ? await lastGates(context, node, { ...unsent, bootId: boot.id }, options) : undefined;
     if (gates?.causes.length) return waiting(...gates.causes);
-    const sendBy = gates?.sendBy ?? readAt + SEND_WINDOW_MS;
+    const windowEnd = gates?.sendBy ?? readAt + SEND_WINDOW_MS;
 
     // Until its kubelet is up, a machine's faults are only those of any boot.
     const faults = node.ready && node.bootId === boot.id ? standingFaults(boot, unsent.faults) : [];
@@ -145,8 +147,10 @@ class Attempt {
     // Whoever installed this very image on this boot, a second install would destroy the fallback.
     if (judgeInstallLog(log, claim.image, sent) === 'installed') claim.installed = 'yes';
     await requireLock(context);
-    await writeClaim(context.cluster.kubernetes, node, claim);
+    const writeBegan = performance.now();
+    const marked = await writeClaim(context.cluster.kubernetes, node, claim);
     if (claim.installed) return done(claim);
+    const sendBy = performance.now() - writeBegan < SLOW_WRITE_MS ? windowEnd : await this.#reopenWindow(marked, claim);
 
     const upgrade = { image: claim.image, stage: staged, force: gates?.members === 2, rebootMode: options.rebootMode };
     const start = (stop: AbortSignal) =>
@@ -159,6 +163,22 @@ class Attempt {
   async #withdraw(unsent: Claim): Promise<Installation> {
     if (unsent.sent) await amendClaim(this.context, this.#name, unsent, UNSENT);
     return done('changed');
+  }
+
+  /**
+   * An admission webhook can hold every write of the mark for longer than the window lasts, so the readings are made
+   * again. This attempt is still the current one after the window opens, so any successor's wait outlasts it.
+   */
+  async #reopenWindow(node: ClusterNode, claim: Claim): Promise<number> {
+    const gates = claim.sent?.api === 'legacy' ? await lastGates(this.context, node, claim, this.options) : undefined;
+    const sendBy = gates?.sendBy ?? Date.now() + SEND_WINDOW_MS;
+    const [boot, now] = await Promise.all([
+      readStage(this.#machine),
+      getNode(this.context.cluster.kubernetes, node.name),
+      requireLock(this.context),
+    ]);
+    const isOurs = now && claimOf(now)?.sent?.at === claim.sent?.at && isStillWanted(this.options.intent, now);
+    return isOurs && !gates?.causes.length && boot.id === claim.bootId && isIdle(boot) ? sendBy : 0;
   }
 
   /** The value is the name under which the lifecycle API finds the image. The legacy call pulls for itself. */

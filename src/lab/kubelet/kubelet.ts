@@ -176,6 +176,7 @@ export class Kubelet implements NodeAgent {
   #nodeInfo({ id, system }: Boot) {
     return {
       bootID: id,
+      machineID: this.machine.id,
       osImage: `Talos (${system.talos})`,
       kubeletVersion: this.machine.versions.get('kubelet'),
       containerRuntimeVersion: 'containerd://2.1.6',

@@ -1,4 +1,4 @@
-import { afterAll, afterEach, beforeAll, describe, expect, it } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { wholeRequest } from '../../../src/operations/request.js';
 import { startEnvironment, type TestEnvironment } from '../../support/environment.js';
 import { intentOf } from '../../support/hop.js';
@@ -134,7 +134,6 @@ describe("a workflow that is not Belay's", () => {
   const act = (activity: string, input: unknown) =>
     callFromOwnWorkflow(testEnv.temporal.client, 'cluster-upgrade', activity, call, input);
   const node = () => ({ name: 'cp-1', role: 'controlplane', address: testEnv.lab.node('cp-1').address });
-  const REFUSED = { kind: 'blocked', findings: [{ reason: 'NotTrusted' }] };
   let config: string;
 
   beforeAll(async () => {
@@ -143,11 +142,12 @@ describe("a workflow that is not Belay's", () => {
     return () => act('releaseLock', undefined);
   });
 
-  afterEach(async () => {
+  async function expectRefused(activity: string, input: unknown) {
+    expect(await act(activity, input)).toMatchObject({ kind: 'blocked', findings: [{ reason: 'NotTrusted' }] });
     await testEnv.lab.kubectl('annotate', 'node', 'cp-1', 'talos-belay/claim-');
     expect(await testEnv.lab.machineConfig('cp-1')).toBe(config);
     expect([testEnv.tally()['cp-1'], (await testEnv.lab.get('jobs', '-A')).items]).toEqual([[0, 0], []]);
-  });
+  }
 
   it.each([
     ['another repository', `${FOREIGN}:v1.13.9`],
@@ -157,9 +157,7 @@ describe("a workflow that is not Belay's", () => {
   ])('cannot install %s', async (_, image) => {
     const intent = intentOf(node(), { purpose: 'talos', image, version: 'v1.13.9' }, { mayLower: true });
     await act('drainNode', { intent });
-    expect(await act('installNode', { intent, api: 'auto', stage: false, rebootMode: 'default' })).toMatchObject(
-      REFUSED,
-    );
+    await expectRefused('installNode', { intent, api: 'auto', stage: false, rebootMode: 'default' });
   });
 
   it.each([
@@ -169,19 +167,19 @@ describe("a workflow that is not Belay's", () => {
     ['installer', { image: `${FOREIGN}:v1.33.5` }],
   ])('cannot set the image of %s', async (purpose, images) => {
     const intent = intentOf(node(), { purpose, version: 'v1.33.5', ...images }, { mayLower: true });
-    expect(await act('applyComponent', intent)).toMatchObject(REFUSED);
+    await expectRefused('applyComponent', intent);
   });
 
   it('cannot name an installer in the machine config', async () => {
     const to = { purpose: 'talos', image: `${FOREIGN}:v1.13.8`, version: 'v1.13.8' };
     const claim = { format: 1, run: 'own', at: '', ...to, bootId: await bootOf('cp-1'), cordoned: false };
     await act('standDown', { node: node(), claim: { ...claim, sent: { at: '', api: 'lifecycle' } } });
-    expect(await act('releaseNode', { node: node(), image: to.image })).toMatchObject(REFUSED);
+    await expectRefused('releaseNode', { node: node(), image: to.image });
   });
 
   it.each(['installer', 'kubelet'])('cannot pull an image as the %s', async (use) => {
     const pulls = [{ node: node(), images: { [use]: `${FOREIGN}:v1.13.9` } }];
-    expect(await act('pullImages', { pulls, ahead: false })).toMatchObject(REFUSED);
+    await expectRefused('pullImages', { pulls, ahead: false });
   });
 
   it('cannot run a hook, or test a Secret', async () => {
@@ -191,8 +189,8 @@ describe("a workflow that is not Belay's", () => {
       healthChecks: [SECRET_CHECK],
     });
     const hook = { hook: hooks.afterRun[0], phase: 'afterRun', key: 'k', versions: {} };
-    expect(await act('runHook', hook)).toMatchObject(REFUSED);
-    expect(await act('checkHealth', healthChecks)).toMatchObject(REFUSED);
+    await expectRefused('runHook', hook);
+    await expectRefused('checkHealth', healthChecks);
   });
 });
 

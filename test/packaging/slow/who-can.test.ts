@@ -42,7 +42,7 @@ function here(more: Record<string, string> = {}) {
 async function embedded(start: (env: object) => Promise<{ stop(): unknown }>, given = {}) {
   const port = await freePort();
   const running = await start({ ...given, ...here({ BELAY_EMBEDDED_PORT: String(port) }) });
-  onTestFinished(async () => void (await running.stop()));
+  onTestFinished(() => running.stop());
   // A server on every address would also answer on this one.
   expect(await isListening({ host: '127.0.0.2', port })).toBe(false);
   return { connection: { address: `127.0.0.1:${port}` }, taskQueue: given.BELAY_TASK_QUEUE };
@@ -50,7 +50,7 @@ async function embedded(start: (env: object) => Promise<{ stop(): unknown }>, gi
 
 async function outside(given: Record<string, string>, env = { TEMPORAL_ADDRESS: temporal.address }) {
   const worker = await startWorker({ env: { ...given, ...here(env) } });
-  onTestFinished(async () => void (await worker.stop()));
+  onTestFinished(() => worker.stop());
   return { connection: { address: temporal.address }, taskQueue: given.BELAY_TASK_QUEUE };
 }
 

@@ -342,7 +342,8 @@ export const RUNS: Record<string, Scenario> = {
     const run = await testEnv.start(cluster, { ...TALOS, hooks: HOOKS });
     await run.waitsOn('WorkerError');
     mend();
-    return run;
+    await run.is('blocked');
+    return signalled(run, 'skip');
   },
 };
 

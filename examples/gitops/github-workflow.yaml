@@ -38,7 +38,9 @@ jobs:
             --header 'Accept: application/vnd.github.raw+json' > "$dir/upgrade.yaml"
           printf '%s\n' "$TALOSCONFIG_TEXT" > "$dir/talosconfig"
           status=0
-          belay plan -f "$dir/upgrade.yaml" --talosconfig "$dir/talosconfig" -o markdown > "$dir/plan.md" || status=$?
+          # Some formats take variables from the environment, and an error would quote their values.
+          env -i PATH="$PATH" belay plan -f "$dir/upgrade.yaml" --talosconfig "$dir/talosconfig" \
+            -o markdown > "$dir/plan.md" || status=$?
           if [ -s "$dir/plan.md" ]; then
             gh pr comment "$PULL_REQUEST" --body-file "$dir/plan.md" --edit-last --create-if-none
           fi

@@ -60,7 +60,10 @@ export async function withHost(options: HostOptions, work: Work): Promise<number
   const { withEmbeddedHost } = await import('./embedded-host.js');
   return withEmbeddedHost(settings, errand, interrupted, async (host) => {
     const exitCode = await work.submit(host);
-    if (exitCode === ExitCode.blocked) console.error('warning: To answer it, first run: belay worker --embedded');
+    if (exitCode === ExitCode.blocked)
+      console.error(
+        'warning: To answer it, run this command again without --exit-on-blocked, and use another terminal.',
+      );
     await warnOfUnfinished(host.client);
     return exitCode;
   });
@@ -92,6 +95,6 @@ async function warnOfUnfinished(client: BelayClient): Promise<void> {
     // The list may lag behind a run that has just ended.
     if ((await client.upgradeOf(progress.cluster).status()).closedAt) continue;
     const name = plainLine(progress.cluster);
-    console.error(`warning: The upgrade of ${name} is unfinished. It carries on with: belay worker --embedded`);
+    console.error(`warning: The upgrade of ${name} is unfinished. It carries on when its own command is run again.`);
   }
 }

@@ -1,8 +1,9 @@
 import { z } from 'zod';
 import type { Finding } from '../api/finding.js';
 import { describeNodeCommand } from '../domain/commands.js';
-import { describeCommand, type KubeObject, nameOf, some } from '../domain/manifests/diff.js';
+import { describeCommand, type KubeObject, nameOf } from '../domain/manifests/diff.js';
 import { unmetRollout } from '../domain/manifests/rollout.js';
+import { someOf } from '../domain/planner/wording.js';
 import type { Kubernetes } from './client.js';
 import { type Placed, readObject } from './manifests.js';
 import type { NodeWatch } from './node-watch.js';
@@ -20,7 +21,7 @@ export async function checkRollout(
   if (unmet === undefined) return undefined;
 
   const dead = live ? await deadNodesUnder(kubernetes, nodes, live) : [];
-  const obstacle = dead.length > 0 ? ` It has pods on nodes that are not Ready: ${some(dead)}.` : '';
+  const obstacle = dead.length > 0 ? ` It has pods on nodes that are not Ready: ${someOf(dead)}.` : '';
   return {
     reason: 'WorkloadNotReady',
     message: `${nameOf(id)} has not rolled out: ${unmet}.${obstacle}`,

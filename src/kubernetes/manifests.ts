@@ -10,7 +10,6 @@ import {
   nameOf,
   type ObjectId,
   objectSchema,
-  some,
   withInventory,
 } from '../domain/manifests/diff.js';
 import { losesPods, overruled, withClusterState, withIdentity } from '../domain/manifests/kept.js';
@@ -23,6 +22,7 @@ import {
   type Rejection,
 } from '../domain/manifests/rejection.js';
 import { takeoverOf } from '../domain/manifests/takeover.js';
+import { someOf } from '../domain/planner/wording.js';
 import type { Kubernetes } from './client.js';
 import { hasStatus, KubernetesError, unlessAbsent } from './errors.js';
 
@@ -258,7 +258,7 @@ function describe(id: ObjectId, error: KubernetesError): string {
 function withKept(change: Extract<Change, Placed>, manifest: KubeObject, wayOn?: string): Change {
   const fields = overruled(manifest, change.desired);
   if (fields.length === 0 && !wayOn) return change;
-  const kept = `The sync keeps ${some(fields) || 'the identity'} of ${nameOf(change.id)} as the cluster has it.`;
+  const kept = `The sync keeps ${someOf(fields) || 'the identity'} of ${nameOf(change.id)} as the cluster has it.`;
   const message = wayOn ? `${kept} ${wayOn}.` : kept;
   return { ...change, kept: { reason: 'ManifestKept', message, commands: [describeCommand(change.id)] } };
 }

@@ -38,6 +38,7 @@ export function doubtfulChecks(kubernetes: Kubernetes, checks: HealthCheck[]) {
 export async function missingNamespace(kubernetes: Kubernetes, check: HealthCheck): Promise<Finding | undefined> {
   const { namespace: name } = check;
   if (name === undefined || (await unlessAbsent(kubernetes.core.readNamespace({ name })))) return undefined;
+  if (check.optional && !(await kubernetes.locate(check.apiVersion, check.kind))) return undefined;
   const finding = unjudged(check, `: the cluster has no namespace ${name}`);
   return { ...finding, commands: [kubectl('See the namespaces', 'get', 'namespaces')] };
 }

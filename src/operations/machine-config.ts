@@ -192,7 +192,11 @@ function configPending(node: NodeRef): Finding {
   };
 }
 
-async function runningImage(cluster: Cluster, machine: Machine, component: Component): Promise<string | undefined> {
+export async function runningImage(
+  cluster: Cluster,
+  machine: Machine,
+  component: Component,
+): Promise<string | undefined> {
   if (component === 'kubelet') return (await machine.get(KubeletSpec, 'kubelet'))?.image;
   if (component !== 'kube-proxy') return (await machine.get(StaticPod, component))?.spec.containers[0]?.image;
 

@@ -10,8 +10,8 @@ import {
   KUBE_PROXY_MANIFEST,
   type KubeObject,
   objectSchema,
-  some,
 } from '../domain/manifests/diff.js';
+import { someOf } from '../domain/planner/wording.js';
 import { compareVersions, minorOf, oldestOf } from '../domain/versions/version.js';
 import type { SyncMode } from '../kubernetes/manifests.js';
 import { Manifest } from '../talos/resources.js';
@@ -65,7 +65,7 @@ function requireAgreement(one: Rendering, other: Rendering): void {
   const ids = [...new Set([...one.manifests.keys(), ...other.manifests.keys()])];
   const differing = ids.filter((id) => !isDeepStrictEqual(one.manifests.get(id), other.manifests.get(id)));
   if (differing.length === 0) return;
-  const which = some(differing.map(withoutCredentials));
+  const which = someOf(differing.map(withoutCredentials));
   throw notReady(other.node, `${one.node.name} and ${other.node.name} disagree about the manifests ${which}.`);
 }
 

@@ -2,7 +2,7 @@ import { type Finding, Trouble } from '../api/finding.js';
 import type { NodeRef } from '../api/plan.js';
 import type { ImageKey } from '../domain/machine-config/images.js';
 import { componentRefusal, installerRefusal } from '../domain/trust/images.js';
-import { getNode, withClaim } from '../kubernetes/nodes.js';
+import { getNode } from '../kubernetes/nodes.js';
 import type { Cluster } from './clusters.js';
 import { configuredImages } from './machine-config.js';
 import { readBooted } from './node.js';
@@ -25,5 +25,5 @@ export async function requireTrustedImage(cluster: Cluster, ref: NodeRef, key: I
     readBooted(machine),
     trust.allows('node-annotations') ? getNode(cluster.kubernetes, ref.name) : undefined,
   ]);
-  refuseIf(installerRefusal(trust, { ...ref, annotations: {}, ...(node && withClaim(node)), machine: system }, image));
+  refuseIf(installerRefusal(trust, { ...ref, annotations: node?.annotations ?? {}, machine: system }, image));
 }

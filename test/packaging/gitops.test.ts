@@ -44,9 +44,13 @@ describe('the CI workflow', () => {
 
   it.each([0, 2])('comments the plan, and then exits with %i as belay did', async (code) => {
     const bin = scratchDirectory();
-    writeFileSync(join(bin, 'belay'), `#!/bin/sh\necho "The plan of $(cat "$3"), by $(cat "$5")"; exit ${code}`, {
-      mode: 0o755,
-    });
+    writeFileSync(
+      join(bin, 'belay'),
+      `#!/bin/sh\necho "The plan of $(cat "$3"), by $(cat "$5")$TALOSCONFIG_TEXT"; exit ${code}`,
+      {
+        mode: 0o755,
+      },
+    );
     writeFileSync(join(bin, 'gh'), '#!/bin/sh\n[ "$1" = api ] && exec echo "$2"\necho "$1 $2 $3"; cat "$5"', {
       mode: 0o755,
     });

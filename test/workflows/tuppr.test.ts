@@ -2,7 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { stringify } from 'yaml';
 import { readRequestFiles } from '../../src/input/request-files.js';
 import { scratchFile } from '../support/scratch.js';
-import { CEPH, HOOKS, KUBERNETES, PHASES, TALOS, UNHEALTHY } from './fixtures.js';
+import { CEPH, FORBIDDEN, HOOKS, KUBERNETES, PHASES, TALOS, UNHEALTHY } from './fixtures.js';
 import { sharedEnvironment } from './shared-environment.js';
 
 const testEnv = sharedEnvironment();
@@ -34,6 +34,16 @@ describe("the health checks of tuppr's resources", () => {
     expect(await stepsOf(talosUpgrade(both), kubernetesUpgrade())).toBe(
       'health,beforeRun set,install cp-1,install w-1,afterRun unset,health,manifests,health',
     );
+  });
+
+  it('gate every node when the pre hook has failed and was skipped', async () => {
+    const cluster = testEnv.cluster();
+    cluster.hold('beforeRun set', FORBIDDEN);
+    const run = await testEnv.start(cluster, (await readRequestFiles([talosUpgrade(both)], {})).given);
+    await run.is('blocked');
+    await run.signal('skip');
+    await run.end();
+    expect(cluster.did('health', 'install').join()).toBe('health,install cp-1,health,install w-1,health');
   });
 
   it('gate every node where there is no pre hook', async () => {

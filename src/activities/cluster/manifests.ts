@@ -101,6 +101,8 @@ async function sync(context: ActivityContext<Memory>, input: ManifestSync): Prom
   const writer = new ManifestWriter(cluster.kubernetes, mode, manifests.recreate);
   const { objects, leftovers, warnings } = await survey(cluster.kubernetes, writer, rendered, manifests, mayLower);
   const lowering = await loweringOf(cluster, objects, { ...input, mayLower });
+  if (lowering && input.mayLower)
+    return blockedUntilFixed(cluster.trust.refusal('Lowering kube-proxy', 'skip the sync'));
   if (lowering) return blockedUntilFixed(lowering);
   warnings.forEach(report);
   const placed: Placed[] = [];

@@ -100,7 +100,10 @@ export function bootActivities(clusters: Clusters) {
 
         // What is lost may be the very reason why the node is not ready, so it is looked for first.
         const regression = boot.version === claim.version && (await regressionOf(context.cluster, node, claim));
-        if (regression) return blockedUntilFixed(regression);
+        if (regression) {
+          if (!claimOf(node)?.regressed) await amendClaim(context, node.name, claim, { regressed: true });
+          return blockedUntilFixed(regression);
+        }
 
         const verdict = judgeBoot(boot, claim, node.ready && node.bootId === boot.id);
         if (verdict.kind === 'verified' || verdict.kind === 'overtaken') {

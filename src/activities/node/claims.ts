@@ -8,7 +8,7 @@ import { type Claim, type Failure, isCommitted } from '../../domain/node/claim.j
 import { mayStandDown, ownsCordon, removalOfClaim } from '../../domain/node/claim-rules.js';
 import { type LastUpgrade, lastUpgradeOf, readLastUpgrade } from '../../domain/node/last-upgrade.js';
 import { faultsOf } from '../../domain/node/readiness.js';
-import { isInstallerFor } from '../../domain/trust/images.js';
+import { believesClaim } from '../../domain/trust/images.js';
 import { isConflict } from '../../kubernetes/errors.js';
 import { recordEvent } from '../../kubernetes/events.js';
 import { type ClusterNode, claimOf, getNode, withClaim, writeClaim } from '../../kubernetes/nodes.js';
@@ -77,13 +77,16 @@ export function claimActivities(clusters: Clusters) {
 async function nameInConfig(context: Context, node: ClusterNode, { node: self, image, adoptedUnder }: Release) {
   const { cluster } = context;
   const machine = cluster.machine(node);
-  if (adoptedUnder) {
-    const { system } = await readBooted(machine);
-    const isVouchedFor = isInstallerFor({ ...withClaim(node), machine: system }, image, adoptedUnder);
-    if (!isVouchedFor) return installImageBehind(self, image, 'Only its claim names that installer.');
+  const leave = (cause: string) => installImageBehind(self, image, cause);
+  if (claimOf(node)?.regressed) return leave('The node regressed with that installer, and may run another by now.');
+  if (adoptedUnder && !believesClaim({ ...node, machine: (await readBooted(machine)).system }, image, adoptedUnder)) {
+    return leave('Only its claim names that installer.');
   }
-  await requireTrustedImage(cluster, self, 'installer', image);
-  return alignInstallImage(machine, self, image, () => requireLock(context));
+  // The node is verified, so a refusal here is only a warning.
+  return alignInstallImage(machine, self, image, async () => {
+    await requireTrustedImage(cluster, self, 'installer', image);
+    await requireLock(context);
+  });
 }
 
 /** A node is forgiven the faults that it had before, but whoever hoped that the upgrade would cure them is told. */

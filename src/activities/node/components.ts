@@ -20,6 +20,7 @@ import {
   configuredImages,
   editImages,
   patchCommand,
+  runningImage,
 } from '../../operations/machine-config.js';
 import { noticingRemoval, requireNode } from '../../operations/node.js';
 import { unmetByStaticPod } from '../../operations/static-pods.js';
@@ -81,7 +82,7 @@ async function apply(context: Context, intent: Intent & { part: Component }): Pr
   // Verifying it then blocks, until a person says to set it again.
   if (edit && wasSetAndUndone(noteOf(), edit.revision)) return 'set';
   const setback = edit && (await setbackTo(context, intent, edit));
-  if (edit && !setback) requireTrust(context.cluster, intent, edit);
+  if (edit && !setback) await requireTrust(context.cluster, intent, edit);
   if (part === 'kubelet') await markSent(context, node, setback === undefined);
   if (!edit || setback) return setback ?? 'set';
   leaveNote(edit.revision);
@@ -109,15 +110,20 @@ async function setbackTo(
   return causes.length > 0 ? 'withdrawn' : undefined;
 }
 
-function requireTrust({ trust }: Cluster, intent: Intent & { part: Component }, { before: images }: ConfigEdit): void {
-  const { name } = intent.node;
-  for (const [component, image] of [
+async function requireTrust(cluster: Cluster, intent: Intent & { part: Component }, { before: images }: ConfigEdit) {
+  const { trust } = cluster;
+  const { node } = intent;
+  const edits = [
     [intent.part, intent.image],
     ['kube-scheduler', intent.scheduler],
-  ] as const) {
+  ] as const;
+  for (const [component, image] of trust.isBoundless ? [] : edits) {
     if (image === undefined) continue;
-    refuseIf(componentRefusal(trust, { name, images }, component, image));
-    refuseIf(loweringRefusal(trust, name, image, versionOfImage(images[component].image ?? '')));
+    refuseIf(componentRefusal(trust, { name: node.name, images }, component, image));
+    const present = images[component].image ?? (await runningImage(cluster, cluster.machine(node), component));
+    const versions = { running: versionOfImage(present ?? ''), goal: trust.request?.kubernetes?.version };
+    // An image that is named by its digest alone has no version to fall below.
+    if (versions.running || !present) refuseIf(loweringRefusal(trust, { node: node.name, image, ...versions }));
   }
 }
 

@@ -34,33 +34,38 @@ export interface Evictions {
 /** Evicts pods, and returns what holds those that are not on their way. */
 export async function evictAll(context: Context, evictions: Evictions): Promise<Finding[]> {
   const { cluster, signal } = context;
-  const { node, pods, budgets, force, isForceDue } = evictions;
+  const { node, pods, budgets } = evictions;
   if (pods.length === 0) return [];
   const deadlocks = await findDeadlocks(cluster.kubernetes, evictions);
   if (deadlocks.length > 0) return deadlocks;
   await requireLock(context);
 
-  let { isStopping } = evictions;
-  const remove = async (pod: Pod): Promise<Refusal | undefined> => {
+  const evict = async (pod: Pod) => {
     signal.throwIfAborted();
-    const refusal = await DrainPace.of(cluster, node.name).evict(pod, budgets);
-    if (!refusal || refusal.by === 'other') return refusal;
+    return { pod, refusal: await DrainPace.of(cluster, node.name).evict(pod, budgets) };
+  };
+  const answers = await pMap(pods, evict, { concurrency: EVICTIONS_AT_ONCE });
+
+  // A deletion asks no budget. One that was not named counts on having its reading to itself, so its pods go one at a time.
+  let isReadingSpent = evictions.isStopping || evictions.ahead.length > 0 || answers.some(({ refusal }) => !refusal);
+  const force = async (pod: Pod, refusal: Refusal): Promise<Refusal | undefined> => {
     const own = budgets.filter((budget) => guards(budget, pod));
-    const unnamed = own.filter((budget) => !force.includes(nameOf(budget)));
+    const unnamed = own.filter((budget) => !evictions.force.includes(nameOf(budget)));
     const isNamed = unnamed.length < own.length;
     if (!isNamed && refusal.by === 'two-budgets')
       throw new Trouble('needs-person', aboutRefusal(refusal, node.name, pod));
-    // A budget learns of a deletion only afterwards, so the pods of one that was not named go one at a time.
-    if (!isNamed || !isForceDue || !unnamed.every((budget) => !isStopping && allows(budget, [pod]))) return refusal;
-    isStopping = true;
+    const isFree = unnamed.every((budget) => !isReadingSpent && allows(budget, [pod]));
+    if (refusal.by === 'other' || !isNamed || !evictions.isForceDue || !isFree) return refusal;
+    isReadingSpent = true;
+    signal.throwIfAborted();
     return deletePod(cluster.kubernetes, pod);
   };
-  const held = await pMap(
-    pods,
-    (pod) => remove(pod).then((refusal) => (refusal ? [aboutRefusal(refusal, node.name, pod)] : [])),
-    { concurrency: EVICTIONS_AT_ONCE },
-  );
-  return distinct(...held);
+  const held: Finding[] = [];
+  for (const { pod, refusal } of answers) {
+    const standing = refusal && (await force(pod, refusal));
+    if (standing) held.push(aboutRefusal(standing, node.name, pod));
+  }
+  return distinct(held);
 }
 
 /** The plan has looked for these, but pods move, and other nodes are cordoned now. */

@@ -1,5 +1,5 @@
 import type { RebootOptions, Setback } from '../../api/activities.js';
-import type { Finding } from '../../api/finding.js';
+import { type Finding, Trouble } from '../../api/finding.js';
 import { blocked, done, type Outcome, waiting } from '../../api/outcome.js';
 import type { Reason } from '../../api/reasons.js';
 import { claimInstalls } from '../../api/stages.js';
@@ -13,8 +13,8 @@ import { isIdle, standingFaults } from '../../domain/node/readiness.js';
 import { chooseUpgradeCall } from '../../domain/node/upgrade-call.js';
 import type { System } from '../../domain/observation.js';
 import type { ConfiguredSystem } from '../../domain/trust/annotations.js';
-import { installerRefusal, loweringRefusal } from '../../domain/trust/images.js';
-import { type ClusterNode, claimOf, getNode, withClaim, writeClaim } from '../../kubernetes/nodes.js';
+import { installerRefusal, loweringRefusal, trustedGoalOf } from '../../domain/trust/images.js';
+import { type ClusterNode, claimOf, getNode, writeClaim } from '../../kubernetes/nodes.js';
 import type { Clusters } from '../../operations/clusters.js';
 import { evidenceOf, settledEvidenceOf } from '../../operations/install-evidence.js';
 import { noticingRemoval, readBooted } from '../../operations/node.js';
@@ -130,7 +130,9 @@ class Attempt {
     const mayStart = !intent.isAdopted && !intent.isArmed;
     if (!mayStart || !isStillWanted(intent, node) || !isAsPlanned(intent, { ...boot, role }))
       return this.#withdraw(unsent);
-    refuseIf(loweringRefusal(context.cluster.trust, node.name, unsent.image, boot.version));
+    const { trust } = context.cluster;
+    const goal = trustedGoalOf(trust, { ...node, machine: system });
+    refuseIf(loweringRefusal(trust, { node: node.name, image: unsent.image, running: boot.version, goal }));
     if (!isIdle(boot)) return this.#waiting('NodeBusy', `is ${boot.stage}, not running`);
     const gates =
       api === 'legacy' ? await lastGates(context, node, { ...unsent, bootId: boot.id }, options) : undefined;
@@ -187,7 +189,7 @@ class Attempt {
     api: string,
     machine: ConfiguredSystem,
   ): Promise<{ value: string | undefined } | undefined> {
-    const self = this.node ? withClaim(this.node) : { ...this.options.intent.node, annotations: {} };
+    const self = this.node ?? { ...this.options.intent.node, annotations: {} };
     refuseIf(installerRefusal(this.context.cluster.trust, { ...self, machine }, image));
     if (api !== 'lifecycle') return { value: undefined };
     const key = JSON.stringify([this.context.call.run, this.#name, image]);
@@ -239,10 +241,18 @@ class Attempt {
     if (claim.sent?.api !== 'legacy') return this.#waiting('Installing', 'is running its installer');
     // The legacy call answers once Talos has pulled the installer again. Its own drain follows, and respects no budget
     // for long, so the call is called off if the node does not stay clear until then.
-    const clearance = this.node && (await clearNode(this.context, this.node, claim, this.options.drain, true));
-    if (!clearance?.causes.length) return this.#pulling();
+    const { node, options } = this;
+    if (!node || !options.drain) return this.#pulling();
+    // Putting a cordon back can take long, or be refused.
+    if (options.drain.enabled && !node.cordoned) call.drop();
+    const { causes } = await clearNode(this.context, node, claim, options.drain, true).catch((error: unknown) => {
+      // An API that is out of reach for a moment says nothing of the node.
+      if (!(error instanceof Trouble) || error.severity !== 'transient') call.drop();
+      throw error;
+    });
+    if (causes.length === 0) return this.#pulling();
     call.drop();
-    return waiting(...clearance.causes);
+    return waiting(...causes);
   }
 
   /** Finds out what became of a marked install. Returns nothing when it is proved that it never arrived. */

@@ -176,6 +176,8 @@ const hookSpan = z.object({
   versions: targetSchema.extend({ fromTalos: text.optional(), fromKubelet: text.optional() }),
   /** The before hooks that have run, by name. */
   ran: names,
+  /** Whether one of them succeeded, and was not skipped. */
+  tookEffect: z.boolean().optional(),
   /** Whether that is all of them. */
   ready: z.boolean(),
   /** A before hook that was left running. No after hook starts until it has ended. */

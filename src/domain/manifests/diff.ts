@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { Command } from '../../api/command.js';
 import { kubectl } from '../commands.js';
+import { someOf } from '../planner/wording.js';
 
 export const objectSchema = z.looseObject({
   apiVersion: z.string(),
@@ -138,13 +139,7 @@ export function isSubstantial({ field }: Difference): boolean {
 
 export function describeDifferences(found: Difference[]): string {
   const images = found.flatMap(({ images }) => (images ? `image ${images.from} → ${images.to}` : []));
-  return some([...new Set(images), ...found.filter(({ images }) => !images).map(({ field }) => field)]);
-}
-
-/** The first few of a list that may be long. */
-export function some(items: string[], limit = 5): string {
-  const rest = items.length - limit;
-  return items.slice(0, limit).join(', ') + (rest > 0 ? ` and ${rest} more` : '');
+  return someOf([...new Set(images), ...found.filter(({ images }) => !images).map(({ field }) => field)], 5);
 }
 
 /** An object without what the API server and controllers write into it. */

@@ -1,8 +1,9 @@
 import type { Finding } from '../../api/finding.js';
-import { describeCommand, isNamed, isProxy, KUBE_PROXY, type KubeObject, nameOf, type ObjectId, some } from './diff.js';
+import { someOf } from '../planner/wording.js';
+import { describeCommand, isNamed, isProxy, KUBE_PROXY, type KubeObject, nameOf, type ObjectId } from './diff.js';
 import { setbackOf } from './setback.js';
 import { HELM_RELEASE, takeoverOf } from './takeover.js';
-import { valueAt, writersOf } from './writers.js';
+import { holdsRelease, valueAt, writersOf } from './writers.js';
 
 /** An object that the sync might write or prune. */
 export interface Candidate {
@@ -69,7 +70,7 @@ export function describeLeft(left: Map<Candidate, string>): Finding[] {
 export function leftAlone(ids: ObjectId[], cause: string): Finding {
   return {
     reason: 'ManifestLeft',
-    message: `The sync leaves ${some(ids.map(nameOf), 50)} alone: ${ids.length > 1 ? 'each' : 'it'} is ${cause}.`,
+    message: `The sync leaves ${someOf(ids.map(nameOf), 50)} alone: ${ids.length > 1 ? 'each' : 'it'} is ${cause}.`,
     commands: ids.slice(0, 1).map(describeCommand),
   };
 }
@@ -102,7 +103,9 @@ function belongsWith(candidate: Candidate, leader: Candidate): boolean {
   const { id, source, live } = candidate;
   if (source !== leader.source) return false;
   if (!live || id.kind === 'Secret' || id.kind === 'CustomResourceDefinition') return true;
-  return writersOf(live).some(({ sort, name }) => sort !== 'talos' && name !== 'kube-controller-manager');
+  const others = writersOf(live).filter(({ sort, name }) => sort !== 'talos' && name !== 'kube-controller-manager');
+  // A workload that was only scaled or restarted has not moved on.
+  return others.some((writer) => id.group !== 'apps' || holdsRelease(writer, live));
 }
 
 function applicationOf({ manifest, live }: Candidate): Map<string, unknown> {

@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { idOf, isNamed, type KubeObject, nameOf, type ObjectId, RBAC_GROUP, some, typeOf } from './diff.js';
+import { someOf } from '../planner/wording.js';
+import { idOf, isNamed, type KubeObject, nameOf, type ObjectId, RBAC_GROUP, typeOf } from './diff.js';
 
 /** The API server's refusal of a write. It can quote the object, so only `describeRejection` may show it. */
 export interface Rejection {
@@ -89,7 +90,7 @@ export function describeRejection({ kind }: ObjectId, { code, reason, message, c
       ? causes.map(({ field }) => field)
       : causes.map((cause) => `${cause.field}: ${withoutValues(cause.message).slice(0, 200)}`);
   const fallback = kind === 'Secret' ? '' : message.replace(/, got .*/s, '').slice(0, 300);
-  return [`${code} ${reason}`.trim(), some(details.filter(Boolean), 3) || fallback].filter(Boolean).join(', ');
+  return [`${code} ${reason}`.trim(), someOf(details.filter(Boolean), 3) || fallback].filter(Boolean).join(', ');
 }
 
 function withoutValues(message: string): string {

@@ -33,9 +33,11 @@ const entriesSchema = z
 
 /** The API server's record of who wrote what, without the status. */
 export function writersOf(live: KubeObject): Writer[] {
-  return entriesSchema
-    .parse(live.metadata.managedFields)
-    .filter(({ subresource }) => subresource !== 'status')
+  const entries = entriesSchema.parse(live.metadata.managedFields);
+  // Once Talos has applied an object, that stand-in only shares the fields that Talos left as they were.
+  const isApplied = entries.some(({ manager }) => manager === 'talos');
+  return entries
+    .filter(({ manager, subresource }) => subresource !== 'status' && !(isApplied && manager === 'before-first-apply'))
     .map(({ manager: name, subresource, fieldsV1: fields }) => {
       const sort = TALOS.test(name) ? 'talos' : PERSON.test(name) ? 'person' : 'program';
       return { name, sort, fields, subresource };

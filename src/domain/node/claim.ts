@@ -47,6 +47,8 @@ export const claimSchema = z.object({
   installed: z.enum(['yes', 'unknown']).optional(),
   /** Why `image` must not be installed again without `retry`. */
   failed: failureSchema.optional(),
+  /** The boot of `image` lacked something. If that has been mended, it was by hand. */
+  regressed: z.boolean().optional(),
   /** The note of the last upgrade that `sent` replaced, or nothing. It is put back if the install turns out unsent. */
   earlierNote: z.string().optional(),
   /** Someone removed it, and the run has put it back. */

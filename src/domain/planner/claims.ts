@@ -6,7 +6,7 @@ import { type Claim, dropClaimCommand, isCommitted } from '../node/claim.js';
 import { isArmed } from '../node/claim-rules.js';
 import { awaitsReboot, type ObservedNode } from '../observation.js';
 import type { Request } from '../request/request.js';
-import { isInstallerFor } from '../trust/images.js';
+import { believesClaim } from '../trust/images.js';
 import { minorOf } from '../versions/version.js';
 
 export type Claimed = ObservedNode & { claim: Claim };
@@ -46,7 +46,7 @@ export function untrustedClaims(
   return nodes.filter(isClaimed).flatMap((node): Finding[] => {
     const { name, claim, machine } = node;
     if (!machine || !claimInstalls(claim) || !isCommitted(claim) || installing.includes(claim.image)) return [];
-    if (isInstallerFor({ ...node, machine }, claim.image, request)) return [];
+    if (believesClaim({ ...node, machine }, claim.image, request)) return [];
     if (isReplacedIn(stages[0], node) || !needsAttention(node, stages, skipped)) return [];
     const message =
       `The claim on ${name} says that it was sent ${claim.image}, which neither its machine config nor the request ` +

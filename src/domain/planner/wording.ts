@@ -3,9 +3,9 @@ import type { Finding } from '../../api/finding.js';
 const NAMED = 8;
 
 /** A list that stays short however large the cluster is. */
-export function someOf(names: string[]): string {
-  const rest = names.length - NAMED;
-  return rest > 0 ? `${names.slice(0, NAMED).join(', ')} and ${rest} more` : names.join(', ');
+export function someOf(names: readonly string[], most = NAMED): string {
+  const rest = names.length - most;
+  return rest > 0 ? `${names.slice(0, most).join(', ')} and ${rest} more` : names.join(', ');
 }
 
 /** One finding for each distinct thing that is said of nodes, so that a thousand nodes do not make a thousand. */

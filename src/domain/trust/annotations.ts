@@ -15,7 +15,7 @@ export type InstallerChoice = Pick<Request, 'talos' | 'allow'>;
 /** What is read of a machine to tell which installers are its own. */
 export type ConfiguredSystem = System & Pick<ObservedMachine, 'images' | 'annotations'>;
 
-export interface AnnotatedNode extends Pick<ObservedNode, 'name' | 'address' | 'annotations' | 'claim'> {
+export interface AnnotatedNode extends Pick<ObservedNode, 'name' | 'address' | 'annotations'> {
   machine?: ConfiguredSystem;
 }
 

@@ -17,7 +17,6 @@ const NO_CHOICE: InstallerChoice = { allow: [] };
  * it. A digest outranks the tag, so an image with one counts only if it is named in full.
  */
 export function isInstallerFor(node: ReadNode, image: string, choice = NO_CHOICE): boolean {
-  if (choice.allow.includes('node-annotations') && node.claim?.image === image) return true;
   const version = versionOfImage(image);
   if (!version) return false;
   const configured = node.machine.images.installer.image;
@@ -29,6 +28,11 @@ export function isInstallerFor(node: ReadNode, image: string, choice = NO_CHOICE
   return [...chosen, ...(configured ? [configured] : [])].some(
     (known) => known === image || `${splitImage(known).repository}:${version}` === image,
   );
+}
+
+/** The same, of an installer that only a claim names. */
+export function believesClaim(node: ReadNode, image: string, choice: InstallerChoice): boolean {
+  return choice.allow.includes('node-annotations') || isInstallerFor(node, image, choice);
 }
 
 /** Why a node may not be given this installer, if it may not. */
@@ -58,9 +62,26 @@ function isImageOf(component: Component, configured: string | undefined, image: 
   return [undefined, asked && `${asked}/${component}`].some((from) => retagImage(own, version, from) === image);
 }
 
-/** It is the image that runs, whatever version a workflow says that it has. */
-export function loweringRefusal(trust: Trust, node: string, image: string, running?: string): Finding | undefined {
+/**
+ * It is the image that runs, whatever version a workflow says that it has. A trusted request's downgrade goes no lower than
+ * its own `goal`.
+ */
+export function loweringRefusal(
+  trust: Trust,
+  { node, image, running, goal }: { node: string; image: string; running?: string; goal?: string },
+): Finding | undefined {
   const version = versionOfImage(image);
-  if (trust.allows('downgrade') || !version || !running || compareVersions(version, running) >= 0) return undefined;
-  return trust.refusal(`Taking ${node} from ${running} down to ${image}`, 'ask for a newer version', node);
+  const floors = [running, trust.allows('downgrade') ? goal : undefined];
+  if (trust.isBoundless || floors.some((floor) => version && floor && compareVersions(version, floor) >= 0))
+    return undefined;
+  return trust.refusal(
+    `Taking ${node} from ${running ?? 'what it runs'} down to ${image}`,
+    'ask for a newer version',
+    node,
+  );
+}
+
+/** The Talos version that a trusted request gives a node. */
+export function trustedGoalOf({ request }: Trust, node: ReadNode): string | undefined {
+  return request?.talos && (vouchedOverrides(node, request).overrides.pin?.version ?? request.talos.version);
 }

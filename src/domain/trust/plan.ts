@@ -1,11 +1,11 @@
 import { distinct, type Finding } from '../../api/finding.js';
-import type { Plan, PlanLimits } from '../../api/plan.js';
+import { describeTarget, type Plan, type PlanLimits } from '../../api/plan.js';
 import { type Step, workOf } from '../../api/stages.js';
 import { splitImage } from '../installer/image-reference.js';
 import type { Observation, ObservedNode } from '../observation.js';
 import { plan } from '../planner/plan.js';
 import { someOf } from '../planner/wording.js';
-import type { Request } from '../request/request.js';
+import { type Request, targetOf } from '../request/request.js';
 import { componentRefusal, installerRefusal } from './images.js';
 import { hooksOf, type Trust } from './trust.js';
 
@@ -28,7 +28,11 @@ export function needsBeyond(
     const without = plan(observation, { ...request, allow: request.allow.filter((one) => one !== permission) }, limits);
     return distinct(planned.problems, without.problems).length > planned.problems.length;
   };
-  const permissions = [...new Set(request.allow)].filter((one) => !trust.allows(one) && isNeeded(one));
+  // A permission is given for a target, and is not lent to a request for another.
+  const isSameTarget = trust.request && describeTarget(targetOf(trust.request)) === describeTarget(targetOf(request));
+  const permissions = [...new Set(request.allow)].filter(
+    (one) => !(isSameTarget && trust.allows(one)) && isNeeded(one),
+  );
   const hooks = hooksOf(request).filter((hook) => !trust.mayRun(hook));
   const hasWork = planned.stages.length > 0;
   const needs = [

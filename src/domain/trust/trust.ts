@@ -27,8 +27,12 @@ export class Trust {
     return this.isBoundless || (this.request?.allow.includes(permission) ?? false);
   }
 
-  mayRun(hook: Hook): boolean {
-    return this.isBoundless || isAmong(this.request ? hooksOf(this.request) : [], hook);
+  /** A hook may paste what it is `told` into a shell, so that must be plain names and versions. */
+  mayRun(hook: Hook, told: (string | undefined)[] = []): boolean {
+    if (this.isBoundless) return true;
+    return (
+      told.every((word = '') => /^[\w.+-]*$/.test(word)) && isAmong(this.request ? hooksOf(this.request) : [], hook)
+    );
   }
 
   mayEvaluate(check: HealthCheck): boolean {
@@ -49,9 +53,9 @@ export function hooksOf({ hooks }: Request): Hook[] {
   return Object.values(hooks).flatMap((list) => (Array.isArray(list) ? list : []));
 }
 
-/** Verdicts on a Secret would spell it out, one bit at a time. */
-export function readsSecrets({ kind }: HealthCheck): boolean {
-  return kind === 'Secret';
+/** Verdicts on a Secret would spell it out, one bit at a time. A slash in a name could lead to one from any kind. */
+export function readsSecrets({ kind, namespace, name }: HealthCheck): boolean {
+  return kind === 'Secret' || /[/%]/.test(`${namespace} ${name}`);
 }
 
 /** Parsing puts the keys of a request in one order. */

@@ -59,7 +59,7 @@ async function checkHealth({ cluster, request }: Subject): Promise<Verdict> {
 async function checkManifests({ cluster, reading, plan, request }: Subject): Promise<Verdict> {
   if (!request.kubernetes || !plan.stages.some((stage) => workOf(stage).manifests)) return {};
   const controlPlanes = reading.observation.nodes.filter(({ role, machine }) => role === 'controlplane' && machine);
-  const mayLower = request.allow.includes('downgrade');
+  const mayLower = request.allow.includes('downgrade') && cluster.trust.allows('downgrade');
   return { warnings: await diffManifests(cluster, controlPlanes, request.kubernetes.manifests, mayLower) };
 }
 

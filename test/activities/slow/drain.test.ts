@@ -154,6 +154,22 @@ describe('drain.force, for a pod under two budgets', () => {
     await open('one-too');
     expect(await node.drain({ force }, { late: true })).toMatchObject({ kind: 'done' });
   });
+
+  it('does not delete it on a disruption that an eviction has just spent', async () => {
+    const node = await worker();
+    await deployWith(bench.lab, single('forced', node.name, { minAvailable: 1 }), {});
+    await deployWith(bench.lab, single('beside', node.name, false), {});
+    const [, budget] = workload({ name: 'shared', budget: { minAvailable: 1 } });
+    const selector = { matchExpressions: [{ key: 'app', operator: 'In', values: ['forced', 'beside'] }] };
+    await applyForTest(bench.lab, { ...budget, spec: { ...budget.spec, selector } });
+    await expect.poll(async () => (await bench.lab.get('pdb', 'shared')).status.disruptionsAllowed).toBe(1);
+
+    await node.look({ force: ['default/forced'] }, { late: true });
+    const { items } = await bench.lab.get('pods', '--selector=app=forced');
+    expect(items.map(({ spec, metadata }) => [spec.nodeName, metadata.deletionTimestamp])).toEqual([
+      [node.name, undefined],
+    ]);
+  });
 });
 
 describe('a refusal by admission is a wait that names its author', () => {

@@ -70,7 +70,10 @@ describe('belay plan', () => {
       metadata: { name: 'talos' },
       spec: { talos: { version: 'v1.13.9' } },
     };
-    const result = await belayPlan(['-f', '-', '-o', 'json'], JSON.stringify(upgrade));
+    const result = await belayPlan(
+      ['-f', '-', '-o', 'json'],
+      `${JSON.stringify(upgrade)}\n---\nallow: [node-annotations]`,
+    );
     await annotate('stale', 'tuppr.home-operations.com/version-');
     await annotate('signed', 'talos-belay/image-');
 

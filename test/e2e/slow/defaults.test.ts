@@ -117,4 +117,12 @@ it('stops at the first node that a repository of unknown contents has cost its e
     message: expect.stringContaining('iscsi-1 came back without the extensions iscsi-tools'),
   });
   expect(testEnv.tally()).toMatchObject({ 'iscsi-1': [1, 1], 'iscsi-2': [0, 0] });
+
+  // Once it is mended by hand, its config must not come to name the installer that broke it.
+  await testEnv.signal('pause');
+  const mended = `factory.talos.dev/metal-installer/${'a'.repeat(64)}:v1.13.9`;
+  await testEnv.lab.talosctl('iscsi-1', 'upgrade', '--image', mended, '--wait=false', '--drain=false');
+  const { warnings } = await testEnv.until('paused', ({ state }) => state === 'paused');
+  expect(warnings).toContainEqual(expect.objectContaining({ reason: 'InstallImageBehind', node: 'iscsi-1' }));
+  expect(await testEnv.lab.machineConfig('iscsi-1')).not.toContain('bare/os');
 }, 120_000);

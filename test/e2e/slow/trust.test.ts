@@ -174,7 +174,9 @@ describe("a workflow that is not Belay's", () => {
     const to = { purpose: 'talos', image: `${FOREIGN}:v1.13.8`, version: 'v1.13.8' };
     const claim = { format: 1, run: 'own', at: '', ...to, bootId: await bootOf('cp-1'), cordoned: false };
     await act('standDown', { node: node(), claim: { ...claim, sent: { at: '', api: 'lifecycle' } } });
-    await expectRefused('releaseNode', { node: node(), image: to.image });
+    const { value: warnings } = await act('releaseNode', { node: node(), image: to.image });
+    expect(warnings[0]).toMatchObject({ reason: 'InstallImageBehind', message: expect.stringContaining('trusted') });
+    expect(await testEnv.lab.machineConfig('cp-1')).toBe(config);
   });
 
   it.each(['installer', 'kubelet'])('cannot pull an image as the %s', async (use) => {
@@ -191,6 +193,7 @@ describe("a workflow that is not Belay's", () => {
     const hook = { hook: hooks.afterRun[0], phase: 'afterRun', key: 'k', versions: {} };
     await expectRefused('runHook', hook);
     await expectRefused('checkHealth', healthChecks);
+    await expectRefused('checkHealth', [{ ...healthChecks[0], kind: 'Namespace', name: 'kube-system/secrets/any' }]);
   });
 });
 

@@ -95,6 +95,12 @@ describe('beside a workload that Helm has taken over', () => {
     ['a Secret of another manifest', false, same('other', object('Secret'))],
     ['a Secret of another application', false, same('cni', object('Secret', partOf('dns')))],
     ['an object that only Talos has written', false, same('cni', object('ConfigMap', by('talos', {})))],
+    [
+      'a workload that was only scaled',
+      false,
+      same('cni', object('Deployment', by('kubectl', { 'f:spec': { 'f:replicas': {} } }))),
+    ],
+    ['a workload with an image set by hand', true, same('cni', object('Deployment', by('kubectl-set')))],
     ["kube-proxy's DaemonSet", false, same('cni', daemonSet({ name: 'kube-proxy', ...partOf('cni') }))],
   ])('%s is left: %s', (_, isLeft, other) => {
     const candidates = [candidate('cni', daemonSet(partOf('cni')), workload), other];

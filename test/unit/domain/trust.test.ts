@@ -3,6 +3,7 @@ import { workOf } from '../../../src/api/stages.js';
 import { MachineConfig } from '../../../src/domain/machine-config/documents.js';
 import { summarise } from '../../../src/domain/planner/summary.js';
 import { configuredAnnotations } from '../../../src/domain/trust/annotations.js';
+import { installerRefusal, loweringRefusal } from '../../../src/domain/trust/images.js';
 import { needsBeyond } from '../../../src/domain/trust/plan.js';
 import { Trust } from '../../../src/domain/trust/trust.js';
 import { cluster, node, planFor, request } from './planner/cluster.js';
@@ -68,6 +69,33 @@ describe('a worker that trusts nobody', () => {
     expect(needs(observation, input)[0]).toContain(need);
     expect(needs(observation, input, Trust.only(request(TALOS)))[0]).toContain(need);
     expect(needs(observation, input, Trust.only(request(input)))).toEqual([]);
+  });
+});
+
+describe("a command's own worker", () => {
+  const own = { talos: 'v1.13.5', allow: ['downgrade', 'node-annotations'], ...HOOKS };
+  const trust = Trust.only(request(own));
+
+  it('lends its permissions to no other target', () => {
+    const observation = cluster({ cp: {} }, { talos: 'v1.13.9' });
+    const other = { ...own, talos: 'v1.13.1' };
+    const needs = needsBeyond(trust, observation, request(other), { skipped: [] }, planFor(observation, other));
+    expect(needs).toMatchObject([{ what: 'allow: [downgrade]' }]);
+
+    const lowering = (version) =>
+      loweringRefusal(trust, { node: 'cp', image: `os:${version}`, running: 'v1.13.9', goal: own.talos });
+    expect(['v1.13.5', 'v1.13.1'].map((version) => lowering(version)?.reason)).toEqual([undefined, 'NotTrusted']);
+  });
+
+  it('installs nothing on the word of a claim, which any workflow can have it write', () => {
+    const image = `${FOREIGN}:v1.13.5`;
+    expect(installerRefusal(trust, node('cp', { claim: { image } }), image)).toMatchObject({ reason: 'NotTrusted' });
+  });
+
+  it('tells its hooks only names and versions', () => {
+    const [hook] = request(own).hooks.afterRun;
+    const told = [['w-1.example', 'v1.13.5+k7', undefined], ['w-1; reboot']];
+    expect(told.map((words) => trust.mayRun(hook, words))).toEqual([true, false]);
   });
 });
 

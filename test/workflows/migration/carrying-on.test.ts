@@ -144,7 +144,9 @@ describe.concurrent('a run that 0.1.0 began', { timeout: 180_000 }, () => {
     await until(() => cluster.reached.has(step));
     release();
     expect((await expectUpgraded(name)).stages).toMatchObject([{ done: steps }]);
-    expect(cluster.did('manifests', 'snapshot')).toEqual(['snapshot', 'manifests']);
+    // The new run takes a snapshot of its own only if it has a control plane still to change.
+    const snapshots = name === 'in-api-server' ? ['snapshot', 'snapshot'] : ['snapshot'];
+    expect(cluster.did('manifests', 'snapshot')).toEqual([...snapshots, 'manifests']);
   });
 
   it.for(['hook-ended-unseen', 'released-unseen', 'run-now', 'soak-skipped-offline', 'never-ran'])(

@@ -69,7 +69,7 @@ export function isHealthGated({ healthChecks, nodes }: Request): boolean {
 
 /** A before hook may turn a check false until its after hook has run, as Ceph's `noout` does. */
 function checksInForce({ request, hooks }: Run): HealthCheck[] {
-  return request.hooks.suspendChecks && hooks.around()?.ran.length ? [] : request.healthChecks;
+  return request.hooks.suspendChecks && hooks.around()?.tookEffect ? [] : request.healthChecks;
 }
 
 /** Waits until every health check passes and, after a change, has kept passing for `nodes.soak`. */

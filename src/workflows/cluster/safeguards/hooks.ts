@@ -58,7 +58,10 @@ export class Hooks {
     return opened;
   }
 
-  advance(span: Readonly<Span>, progress: Partial<Pick<Span, 'ran' | 'ready' | 'running' | 'after'>>): void {
+  advance(
+    span: Readonly<Span>,
+    progress: Partial<Pick<Span, 'ran' | 'tookEffect' | 'ready' | 'running' | 'after'>>,
+  ): void {
     Object.assign(span, progress);
   }
 
@@ -81,7 +84,8 @@ export async function runBeforeHooks(run: Run, change?: Change): Promise<void> {
     const [options, attempt] = hookWait(run, span, phase, hook);
     try {
       // A node whose hook is skipped is left out, while the run goes on without its own.
-      await catching(change ? [] : [Skipped], waitFor(run, options, attempt));
+      const ran = await catching(change ? [] : [Skipped], waitFor(run, options, attempt));
+      if (ran !== undefined) hooks.advance(span, { tookEffect: true });
     } catch (error) {
       const isRunning = error instanceof Parked && !run.waits.find(options)?.blocked;
       hooks.advance(span, { running: isRunning ? briefOf(hook) : undefined });

@@ -58,7 +58,8 @@ async function verifyEarlierSteps(run: Run, { verifyFirst }: ActiveStage): Promi
 /** The gates before a stage's first change. The first stage also announces the run, and runs its before hooks. */
 async function passOpeningGates(run: Run, { kind }: ActiveStage): Promise<void> {
   // Hooks that suspend the health checks end with Talos, so that the checks can gate a hop.
-  const isHooked = !run.request.hooks.suspendChecks || STAGE_KINDS[kind].product === 'talos';
+  const { hooks, talos } = run.request;
+  const isHooked = !hooks.suspendChecks || !talos || STAGE_KINDS[kind].product === 'talos';
   if (!isHooked) await runAfterHooks(run);
   // A before hook that was parked has passed these gates already.
   if (!run.hooks.isUnderWay()) await awaitHealthyTurn(run);

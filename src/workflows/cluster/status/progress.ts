@@ -32,7 +32,7 @@ export function progressOf(run: Run): Progress {
 export function stateOf(run: Run): RunState {
   const { control, waits } = run;
   if (control.outcome) return 'finished';
-  if (control.aborting) return 'aborting';
+  if (control.aborting && !waits.isOwedBlocked) return 'aborting';
   if (waits.blocked) return 'blocked';
   if (!run.idle) return 'running';
   if (control.paused) return 'paused';

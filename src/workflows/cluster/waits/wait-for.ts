@@ -225,7 +225,9 @@ class Waiting {
   async #block(outcome: Unfinished): Promise<void> {
     if (this.#rules.bestEffort || this.#isGivenUp) throw new Abandoned(outcome.findings);
     this.run.waits.block(this.wait);
-    const restMs = Math.min(Math.max((Date.now() - this.wait.since) / 10, SHORTEST_LOOK_MS), LONGEST_REST_MS);
+    // What is owed cannot make way for continue-as-new, so it slows down for good to stay within Temporal's limits.
+    const longestMs = this.#rules.isOwed && this.run.control.historyFull ? Number.POSITIVE_INFINITY : LONGEST_REST_MS;
+    const restMs = Math.min(Math.max((Date.now() - this.wait.since) / 10, SHORTEST_LOOK_MS), longestMs);
     await this.#rest(outcome.kind === 'waiting' || outcome.recheck ? Math.round(restMs) : undefined);
   }
 

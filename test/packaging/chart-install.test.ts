@@ -54,7 +54,7 @@ async function workers(): Promise<string[]> {
 }
 
 const drain = (node: string) =>
-  lab.kubectl('drain', node, '--timeout=45s', SELECTOR.replace('selector', 'pod-selector'));
+  lab.kubectl('drain', node, '--timeout=45s', '--delete-emptydir-data', SELECTOR.replace('selector', 'pod-selector'));
 
 it('runs two restricted workers on different nodes, which move when their node is drained', async () => {
   await install({ ...OUTSIDE, ...MONITORED });

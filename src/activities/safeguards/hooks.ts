@@ -28,11 +28,9 @@ export function hookActivities(clusters: Clusters, { hookNamespace = 'default' }
         const { hook } = input;
         // The Job has been deleted. A wait that shows no cause is given the whole hook.
         if (!('image' in hook)) return waiting();
-        if (!cluster.trust.mayRun(hook, [call.run, input.node, ...Object.values(input.versions)]))
-          return blockedUntilFixed({
-            ...cluster.trust.refusal(`Running the hook ${hook.name}`, 'skip it'),
-            node: input.node,
-          });
+        if (!cluster.trust.mayRun(hook, [call.run, input.node, ...Object.values({ ...input.versions })])) {
+          return blockedUntilFixed(cluster.trust.refusal(`Running the hook ${hook.name}`, 'skip it', input.node));
+        }
         // An after hook undoes what its before hook did, which is owed even by a run that has lost the lock.
         if (input.phase.startsWith('before')) await requireLock(context);
         signal.throwIfAborted();

@@ -259,6 +259,14 @@ export const RUNS: Record<string, Scenario> = {
     return testEnv.start(cluster, KUBERNETES);
   },
 
+  async 'control-plane-adopted'(testEnv) {
+    const { cluster, run, clear } = await heldAt(testEnv, 'verify cp-1', TALOS, DOWN);
+    await signalled(run, 'abort', 'abort');
+    await run.end();
+    clear();
+    return testEnv.start(cluster, TALOS);
+  },
+
   async 'hook-left-running'(testEnv) {
     const { client } = testEnv;
     const workflowId = `cluster-upgrade-${testEnv.cluster().name}`;

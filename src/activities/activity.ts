@@ -20,6 +20,9 @@ export interface ActivityContext<Memory = never> {
   memory: Partial<Memory>;
 }
 
+/** For code that several activities share, whatever each of them remembers. */
+export type StepContext = Omit<ActivityContext, 'memory'>;
+
 const HEARTBEAT_MS = 250;
 const LOOKS_PAST_CONFLICTS = 5;
 /** Each look reads the worker's credentials and settings, so whoever changes them, often a controller, need not say so. */

@@ -19,10 +19,8 @@ import { requireTrustedImage } from '../../operations/trust.js';
 import { readStage } from '../../talos/boot.js';
 import { isUnreachable } from '../../talos/errors.js';
 import type { Machine } from '../../talos/machine.js';
-import { type ActivityContext, defineActivity } from '../activity.js';
+import { defineActivity, type StepContext } from '../activity.js';
 import { requireLock } from '../cluster/lock.js';
-
-type Context = Omit<ActivityContext, 'memory'>;
 
 export const STOOD_DOWN = { reason: 'UpgradeStopped', message: 'Belay stood down.' };
 
@@ -74,7 +72,7 @@ export function claimActivities(clusters: Clusters) {
 }
 
 /** The next upgrade takes its repository from the machine config, so writing an installer there chooses code too. */
-async function nameInConfig(context: Context, node: ClusterNode, { node: self, image, adoptedUnder }: Release) {
+async function nameInConfig(context: StepContext, node: ClusterNode, { node: self, image, adoptedUnder }: Release) {
   const { cluster } = context;
   const machine = cluster.machine(node);
   const leave = (cause: string) => installImageBehind(self, image, cause);
@@ -104,7 +102,7 @@ async function stillNotReady(machine: Machine, { name, address }: NodeRef): Prom
 
 /** Takes our claim and our cordon off a Node. */
 export async function release(
-  context: Context,
+  context: StepContext,
   node: ClusterNode,
   event: { reason: string; message: string },
   note?: LastUpgrade,
@@ -119,7 +117,12 @@ export async function release(
  * hard to learn again, so an unrelated change to the Node does not make this give up, and a claim that someone has
  * removed is put back. Returns the claim as the run should remember it.
  */
-export async function amendClaim(context: Context, name: string, claim: Claim, change: Partial<Claim>): Promise<Claim> {
+export async function amendClaim(
+  context: StepContext,
+  name: string,
+  claim: Claim,
+  change: Partial<Claim>,
+): Promise<Claim> {
   const { kubernetes } = context.cluster;
   for (;;) {
     const [node] = await Promise.all([getNode(kubernetes, name), requireLock(context)]);

@@ -9,12 +9,11 @@ import { listBudgets } from '../../kubernetes/budgets.js';
 import type { Kubernetes } from '../../kubernetes/client.js';
 import { type ClusterNode, writeClaim } from '../../kubernetes/nodes.js';
 import { listPodsOn, type Pod } from '../../kubernetes/pods.js';
-import type { ActivityContext } from '../activity.js';
+import type { StepContext } from '../activity.js';
 import { requireLock } from '../cluster/lock.js';
 import { DrainPace } from './drain-pace.js';
 import { evictAll } from './evictions.js';
 
-type Context = Omit<ActivityContext, 'memory'>;
 type Drain = NonNullable<DrainOptions>;
 
 /** The node is clear when there are no causes. */
@@ -30,7 +29,7 @@ interface Clearance {
  * whatever stays. It runs again just before a node is sent down, however long ago the drain was.
  */
 export async function clearNode(
-  context: Context,
+  context: StepContext,
   node: ClusterNode,
   claim: Claim,
   drain: DrainOptions,
@@ -51,7 +50,7 @@ export async function clearNode(
 }
 
 /** `watches` are what could clear its causes. */
-async function pass(context: Context, node: ClusterNode, claim: Claim, drain: Drain, isForceDue: boolean) {
+async function pass(context: StepContext, node: ClusterNode, claim: Claim, drain: Drain, isForceDue: boolean) {
   const { kubernetes } = context.cluster;
   const { ahead = [], force } = drain;
   // The budgets are read first. Otherwise one could count on a pod that was not yet Ready when it was listed.
@@ -104,7 +103,7 @@ export async function podsToEvictOnce(kubernetes: Kubernetes, node: string): Pro
     .map(({ uid }) => uid);
 }
 
-async function cordonAgain(context: Context, node: ClusterNode, claim: Claim): Promise<Finding> {
+async function cordonAgain(context: StepContext, node: ClusterNode, claim: Claim): Promise<Finding> {
   const { kubernetes } = context.cluster;
   const evictOnce = await podsToEvictOnce(kubernetes, node.name);
   await requireLock(context);

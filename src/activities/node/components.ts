@@ -26,7 +26,7 @@ import { noticingRemoval, requireNode } from '../../operations/node.js';
 import { unmetByStaticPod } from '../../operations/static-pods.js';
 import { refuseIf } from '../../operations/trust.js';
 import { KubeletSpec, Service } from '../../talos/resources.js';
-import { type ActivityContext, defineActivity, leaveNote, noteOf } from '../activity.js';
+import { type ActivityContext, defineActivity, leaveNote, noteOf, type StepContext } from '../activity.js';
 import { requireLock } from '../cluster/lock.js';
 import { amendClaim } from './claims.js';
 
@@ -73,9 +73,7 @@ export function componentActivities(clusters: Clusters) {
   };
 }
 
-type Context = Omit<ActivityContext, 'memory'>;
-
-async function apply(context: Context, intent: Intent & { part: Component }): Promise<'set' | Setback> {
+async function apply(context: StepContext, intent: Intent & { part: Component }): Promise<'set' | Setback> {
   const { node, part, image, scheduler } = intent;
   // Only a write needs Kubernetes, which is down while the only API server restarts.
   const edit = await editImages(context.cluster.machine(node), node, { 'kube-scheduler': scheduler, [part]: image });
@@ -93,7 +91,7 @@ async function apply(context: Context, intent: Intent & { part: Component }): Pr
 
 /** Why an edit may not be written now, if it may not. */
 async function setbackTo(
-  { cluster }: Context,
+  { cluster }: StepContext,
   intent: Intent & { part: Component },
   { before }: ConfigEdit,
 ): Promise<Setback | undefined> {
@@ -128,7 +126,7 @@ async function requireTrust(cluster: Cluster, intent: Intent & { part: Component
 }
 
 /** Moves the claim of a node that was drained for its kubelet across the point of no return, either way. */
-async function markSent(context: Context, { name }: NodeRef, isSent: boolean): Promise<void> {
+async function markSent(context: StepContext, { name }: NodeRef, isSent: boolean): Promise<void> {
   const node = await getNode(context.cluster.kubernetes, name);
   const claim = node && claimOf(node);
   if (claim?.purpose !== 'kubelet' || isSent === (claim.sent !== undefined)) return;

@@ -15,11 +15,9 @@ import { readsAsPlanned } from '../../operations/expectation.js';
 import { requireNode } from '../../operations/node.js';
 import { unavailableWorkers } from '../../operations/watch.js';
 import { readStage } from '../../talos/boot.js';
-import { type ActivityContext, defineActivity } from '../activity.js';
+import { defineActivity, type StepContext } from '../activity.js';
 import { requireLock } from '../cluster/lock.js';
 import { clearNode, podsToEvictOnce } from './clear-node.js';
-
-type Context = Omit<ActivityContext, 'memory'>;
 
 export function drainActivities(clusters: Clusters) {
   return {
@@ -58,7 +56,7 @@ export function drainActivities(clusters: Clusters) {
 }
 
 /** Returns nothing if the node is no longer as planned. A drain can last for days, so every look asks. */
-async function claimNode(context: Context, intent: Intent, drain: DrainOptions) {
+async function claimNode(context: StepContext, intent: Intent, drain: DrainOptions) {
   const { cluster, call } = context;
   const node = withClaim(await requireNode(cluster, intent.node.name));
   const to = purposeOf(intent);

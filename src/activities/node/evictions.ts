@@ -10,11 +10,9 @@ import type { Kubernetes } from '../../kubernetes/client.js';
 import { type ClusterNode, listNodes } from '../../kubernetes/nodes.js';
 import { listPlacedPods } from '../../kubernetes/placed-pods.js';
 import { deletePod, type Pod } from '../../kubernetes/pods.js';
-import type { ActivityContext } from '../activity.js';
+import type { StepContext } from '../activity.js';
 import { requireLock } from '../cluster/lock.js';
 import { DrainPace } from './drain-pace.js';
-
-type Context = Omit<ActivityContext, 'memory'>;
 
 const EVICTIONS_AT_ONCE = 16;
 
@@ -32,7 +30,7 @@ export interface Evictions {
 }
 
 /** Evicts pods, and returns what holds those that are not on their way. */
-export async function evictAll(context: Context, evictions: Evictions): Promise<Finding[]> {
+export async function evictAll(context: StepContext, evictions: Evictions): Promise<Finding[]> {
   const { cluster, signal } = context;
   const { node, pods, budgets } = evictions;
   if (pods.length === 0) return [];

@@ -6,7 +6,7 @@ import type { ClusterNode } from '../../kubernetes/nodes.js';
 import { checkCover, findControlPlanes } from '../../operations/cover.js';
 import { readStage } from '../../talos/boot.js';
 import { readRole } from '../../talos/system.js';
-import type { ActivityContext } from '../activity.js';
+import type { StepContext } from '../activity.js';
 import { clearNode } from './clear-node.js';
 
 /**
@@ -21,7 +21,7 @@ export const SEND_WINDOW_MS = 5_000;
  * no pods to drain.
  */
 export async function lastGates(
-  context: Omit<ActivityContext, 'memory'>,
+  context: StepContext,
   node: ClusterNode | undefined,
   claim: Claim,
   { intent, drain, allowQuorumLoss }: RebootOptions,

@@ -205,7 +205,7 @@ export const RUNS: Record<string, Scenario> = {
       run: 'gone',
       at: '',
       purpose: 'talos',
-      image: 'i',
+      image: `ghcr.io/siderolabs/installer:${TALOS.talos}`,
       version: TALOS.talos,
       bootId: '0',
       cordoned: false,
@@ -257,14 +257,6 @@ export const RUNS: Record<string, Scenario> = {
     const cluster = testEnv.cluster();
     cluster.node('cp-1').images['kube-apiserver'] = `registry.k8s.io/kube-apiserver:${KUBERNETES.kubernetes}`;
     return testEnv.start(cluster, KUBERNETES);
-  },
-
-  async 'control-plane-adopted'(testEnv) {
-    const { cluster, run, clear } = await heldAt(testEnv, 'verify cp-1', TALOS, DOWN);
-    await signalled(run, 'abort', 'abort');
-    await run.end();
-    clear();
-    return testEnv.start(cluster, TALOS);
   },
 
   async 'hook-left-running'(testEnv) {

@@ -88,7 +88,9 @@ async function loweringOf(cluster: Cluster, objects: KubeObject[], input: Manife
   if (!lowersUnasked(input, running)) return undefined;
   return {
     reason: 'Downgrade',
-    message: `The sync would take kube-proxy from ${running} down to ${input.version}. Add allow: [downgrade] to the request, or ${nameOf(KUBE_PROXY)} to kubernetes.manifests.exclude.`,
+    message:
+      `The sync would take kube-proxy from ${running} down to ${input.version}. ` +
+      `Add allow: [downgrade] to the request, or ${nameOf(KUBE_PROXY)} to kubernetes.manifests.exclude.`,
     commands: [describeCommand(KUBE_PROXY)],
   };
 }

@@ -121,7 +121,7 @@ it('stops at the first node that a repository of unknown contents has cost its e
   // Once it is mended by hand, its config must not come to name the installer that broke it.
   await testEnv.signal('pause');
   const mended = `factory.talos.dev/metal-installer/${'a'.repeat(64)}:v1.13.9`;
-  await testEnv.lab.talosctl('iscsi-1', 'upgrade', '--image', mended, '--wait=false', '--drain=false');
+  await testEnv.lab.talosctl('iscsi-1', 'upgrade', '--image', mended, '--wait=false');
   const { warnings } = await testEnv.until('paused', ({ state }) => state === 'paused');
   expect(warnings).toContainEqual(expect.objectContaining({ reason: 'InstallImageBehind', node: 'iscsi-1' }));
   expect(await testEnv.lab.machineConfig('iscsi-1')).not.toContain('bare/os');

@@ -21,6 +21,12 @@ const LINE_CHARACTERS = 400;
 
 /** How a static pod that is not up has crashed, if it has. With `image`, the crashes of an earlier one do not count. */
 export async function crashOf(machine: Machine, component: StaticPod, image?: string): Promise<Unmet | undefined> {
+  const crash = await readCrash(machine, component, image);
+  // The next container may have died between the two readings, and its log is then the one to show.
+  return crash?.hasLog === false ? ((await readCrash(machine, component, image)) ?? crash) : crash;
+}
+
+async function readCrash(machine: Machine, component: StaticPod, image: string | undefined) {
   const container = await containerOf(machine, component);
   // The runtime may know an image by another repository's name.
   if (!container || (image && versionOfImage(container.image) !== versionOfImage(image))) return undefined;
@@ -30,7 +36,7 @@ export async function crashOf(machine: Machine, component: StaticPod, image?: st
   const isCrashLoop = container.restartCount >= RESTARTS_OF_A_LOOP;
   const crashed = `it ${isCrashLoop ? 'keeps crashing' : 'has crashed'}, with exit code ${exit.exitCode}`;
   const lines = await readLog(machine, component, exit.containerID);
-  return { cause: crashed + quoted('Its log ends', lines), isCrashLoop };
+  return { cause: crashed + quoted('Its log ends', lines), isCrashLoop, hasLog: lines.length > 0 };
 }
 
 /** How the kubelet has crashed, if Talos is waiting to start it again. */

@@ -160,11 +160,12 @@ describe('a component that crashes', () => {
     const mend = bench.lab.crashLoop('cp-1', 'kube-controller-manager', 'unknown flag: --gone');
     onTestFinished(mend);
     const input = step('cp-1', 'kube-controller-manager');
-    expect(await update(input)).toMatchObject({
-      ...unmet('unknown flag: --gone'),
-      kind: 'blocked',
-      recheck: true,
-    });
+    const blocked = { ...unmet('unknown flag: --gone'), kind: 'blocked', recheck: true };
+    expect(await update(input)).toMatchObject(blocked);
+
+    // The kubelet removes a container's log when the next one dies.
+    bench.lab.intercept({ method: 'Logs', times: 1, before: () => ({ code: 2, message: 'container not found' }) });
+    expect(await update(input)).toMatchObject(blocked);
     mend();
     await expect.poll(() => update(input, ONCE)).toEqual(DONE);
   });

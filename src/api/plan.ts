@@ -29,6 +29,18 @@ export function describeTarget({ reboot, revert, ...versions }: Target): string 
   return [describeVersions(versions), reboot && 'a reboot', revert && 'a revert'].filter(Boolean).join(' and ');
 }
 
+/** Whether `whole` asks for everything that `part` does: the same versions, and a reboot or revert of the same nodes. */
+export function includesTarget(whole: Target, part: Target): boolean {
+  const aimsOf = ({ talos, kubernetes, reboot, revert }: Target) => [
+    talos,
+    kubernetes,
+    reboot && [reboot.bootedBefore, reboot.pendingOnly, reboot.reinstall].join(),
+    revert?.nodes.toSorted().join(),
+  ];
+  const offered = aimsOf(whole);
+  return aimsOf(part).every((aim, index) => aim === undefined || aim === offered[index]);
+}
+
 /** A node, as steps name it. `address` is where its Talos API answered when the plan was made. */
 export interface NodeRef {
   name: string;

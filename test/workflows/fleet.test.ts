@@ -169,13 +169,16 @@ describe.concurrent('a fleet', { timeout: 180_000 }, () => {
     expect(rest.effects).toEqual([]);
   });
 
-  it('rolls reboots, and does not take a canary whose reboot was called off for a success', async () => {
+  it.for([
+    ['called off', { talos: 'v1.12.6' }],
+    ['narrowed to no node', { reboot: { pendingOnly: true } }],
+  ])('rolls reboots, and does not take a canary whose reboot was %s for a success', async ([, replacement]) => {
     const [canary, rest] = smallClusters(testEnv, 2);
     const { reached, release } = holdHalfWay(canary, 'lock');
     const request = { reboot: { bootedBefore: new Date().toISOString() } };
     const fleet = await startFleet(testEnv, fleetOf([[canary], [rest]], { request }));
     await reached();
-    await runOf(canary).signal('replace', { talos: 'v1.12.6' });
+    await runOf(canary).signal('replace', replacement);
     release();
 
     await fleet.shows(({ state }) => ['blocked', 'finished'].includes(state));

@@ -168,13 +168,18 @@ describe.concurrent('a second request', () => {
     expect((await run.request({ talos: 'v1.12.4' })).verdict).toBe('rejected');
   });
 
-  it('ends run-now when it changes the target', async () => {
+  const rebootOfAllBefore = (ago) => ({ reboot: { bootedBefore: new Date(Date.now() - ago).toISOString() } });
+
+  it.for([
+    ['version', TALOS, { talos: 'v1.13.8' }],
+    ['reboot', rebootOfAllBefore(2000), rebootOfAllBefore(1000)],
+  ])('ends run-now when it asks for another %s', async ([, first, second]) => {
     const cluster = testEnv.cluster();
     cluster.hold('drain cp-1');
-    const run = await testEnv.start(cluster, { ...TALOS, windows: [closedWindow()] });
+    const run = await testEnv.start(cluster, { ...first, windows: [closedWindow()] });
     await run.signal('run-now');
     await reaches(cluster, 'drain cp-1');
-    await run.request({ talos: 'v1.13.8' });
+    await run.request(second);
     await run.shows(({ state, observedGeneration }) => state === 'waiting' && observedGeneration === 2);
     expect(cluster.did('cordon', 'uncordon', 'install')).toEqual(['cordon cp-1', 'uncordon cp-1']);
   });

@@ -1,7 +1,7 @@
 import { ActivityFailure, condition } from '@temporalio/workflow';
 import type { Amendment, PlanSummary, Stretch } from '../../api/activities.js';
 import type { Finding } from '../../api/finding.js';
-import { describeTarget } from '../../api/plan.js';
+import { includesTarget } from '../../api/plan.js';
 import type { Request } from '../../api/request.js';
 import { activities, workerError } from '../runtime/activities.js';
 import { Abandoned, Fatal, Stopped } from '../runtime/interruptions.js';
@@ -84,9 +84,10 @@ function ask<T>(run: Run, request: Request | undefined, attempt: Attempt<T>): Pr
 
 function accept(run: Run, entry: RequestEntry, amendment: Amendment, summary: PlanSummary, stretches: Stretch[]): void {
   const { plan, requests, windows } = run;
-  const isNewTarget = describeTarget(amendment.target) !== describeTarget(requests.target);
+  const isSameTarget =
+    includesTarget(amendment.target, requests.target) && includesTarget(requests.target, amendment.target);
   if (entry.runNow) windows.override();
-  else if (isNewTarget && requests.inForce) windows.endOverride();
+  else if (!isSameTarget && requests.inForce) windows.endOverride();
   windows.read(stretches);
 
   const consequences = callsOff(run, amendment.request) ? callOff(run, entry) : [];

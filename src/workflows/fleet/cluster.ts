@@ -5,7 +5,7 @@ import { WORKFLOW_TYPE, workflowIdOf } from '../../api/cluster-upgrade.js';
 import { about, isInTrouble, isSettled } from '../../api/fleet-upgrade.js';
 import { markdownText } from '../../api/markdown.js';
 import { digest } from '../../api/outcome.js';
-import { describeTarget, type Versions } from '../../api/plan.js';
+import { describeTarget, includesTarget } from '../../api/plan.js';
 import { retriedActivities } from '../runtime/activities.js';
 import { catching, Stopped, unless } from '../runtime/interruptions.js';
 import type { FleetRun } from './run.js';
@@ -74,11 +74,7 @@ async function follow(fleet: FleetRun, cluster: FleetCluster, isLeaving: () => b
 
 /** Anyone may send a run a second request, such as to take a canary back. Its success is then not the fleet's. */
 function settle({ waves }: FleetRun, cluster: FleetCluster, { step, reached = {}, unasked = [] }: RunReading): void {
-  const { target } = cluster;
-  const isReached = (product: keyof Versions) => target[product] === undefined || target[product] === reached[product];
-  const isDone = (job: 'reboot' | 'revert') => target[job] === undefined || reached[job] !== undefined;
-  if (isReached('talos') && isReached('kubernetes') && isDone('reboot') && isDone('revert'))
-    return waves.setStep(cluster, step, unasked);
+  if (includesTarget(reached, cluster.target)) return waves.setStep(cluster, step, unasked);
   const message = `Its run was given another target, and ended at ${describeTarget(reached)}.`;
   waves.setStep(cluster, 'failed', [{ reason: 'TargetChanged', message }]);
 }

@@ -31,44 +31,22 @@ export interface Watching extends Disposable {
 
 /** Follows the resource in every cluster that the worker serves. Nothing that goes wrong here stops the worker. */
 export function startWatching(options: WatchOptions): Watching {
-  const { client, settings, deployment } = options;
   const followed = new Map<string, { watcher: Watcher; end: AbortController }>();
   const stop = new AbortController();
 
-  void repeat(
-    stop.signal,
-    options.log,
-    { pauseMs: () => CONTEXTS_MS, trouble: 'Cannot tell what to watch' },
-    async () => {
-      const names = await servedClusters(settings);
-      for (const [name, { end }] of followed) {
-        if (names.includes(name)) continue;
-        end.abort();
-        followed.delete(name);
-      }
-      for (const cluster of names.filter((name) => !followed.has(name))) {
-        const log = options.log.child({ cluster });
-        const onAction = ({ action, ledger: { generation } }: Decision) =>
-          log.info({ generation }, action === 'start' ? 'Started a run for the resource' : 'Sent the spec to the run');
-        const watcher = new Watcher(client, { deployment, onAction });
-        const end = new AbortController();
-        followed.set(cluster, { watcher, end });
-        log.info(`Watching for a ${KIND}`);
-        const pace = {
-          pauseMs: () => (watcher.view?.ready ? TICK_MS.ready : TICK_MS.otherwise),
-          trouble: 'Cannot follow the resource. Still trying',
-          mended: 'Following the resource again',
-        };
-        let site: { of: Cluster; watched: WatchedSite } | undefined;
-        void repeat(AbortSignal.any([stop.signal, end.signal]), log, pace, async () => {
-          // A cluster gets new clients when its credentials are replaced, and so new watches.
-          const opened = await options.clusters.open(cluster);
-          if (site?.of !== opened) site = { of: opened, watched: watchedSiteOf(opened, settings, log) };
-          await watcher.tick(site.watched);
-        });
-      }
-    },
-  );
+  void repeat(stop.signal, options.log, { trouble: 'Cannot tell what to watch' }, async () => {
+    const names = await servedClusters(options.settings);
+    for (const [name, { end }] of followed) {
+      if (names.includes(name)) continue;
+      end.abort();
+      followed.delete(name);
+    }
+    for (const name of names.filter((name) => !followed.has(name))) {
+      const end = new AbortController();
+      followed.set(name, { watcher: follow(name, options, AbortSignal.any([stop.signal, end.signal])), end });
+    }
+    return CONTEXTS_MS;
+  });
 
   return {
     views: () => [...followed.values()].flatMap(({ watcher }) => watcher.view ?? []),
@@ -76,19 +54,42 @@ export function startWatching(options: WatchOptions): Watching {
   };
 }
 
-/** Each error is logged when it begins. */
+function follow(cluster: string, options: WatchOptions, signal: AbortSignal): Watcher {
+  const { client, clusters, settings, deployment } = options;
+  const log = options.log.child({ cluster });
+  const onAction = ({ action, ledger: { generation } }: Decision) =>
+    log.info({ generation }, action === 'start' ? 'Started a run for the resource' : 'Sent the spec to the run');
+  const watcher = new Watcher(client, { deployment, onAction });
+  log.info(`Watching for a ${KIND}`);
+
+  const words = { trouble: 'Cannot follow the resource. Still trying', mended: 'Following the resource again' };
+  let site: { of: Cluster; watched: WatchedSite } | undefined;
+  void repeat(signal, log, words, async () => {
+    // A cluster gets new clients when its credentials are replaced, and so new watches.
+    const opened = await clusters.open(cluster);
+    if (site?.of !== opened) site = { of: opened, watched: watchedSiteOf(opened, settings, log) };
+    await watcher.tick(site.watched);
+    return watcher.view?.ready ? TICK_MS.ready : TICK_MS.otherwise;
+  });
+  return watcher;
+}
+
+/** `step` returns how long to pause after it. Each error is logged when it begins. */
 async function repeat(
   signal: AbortSignal,
   log: Logger,
-  { pauseMs, trouble, mended }: { pauseMs: () => number; trouble: string; mended?: string },
-  step: () => Promise<void>,
+  { trouble, mended }: { trouble: string; mended?: string },
+  step: () => Promise<number>,
 ): Promise<void> {
   for (let last: string | undefined; !signal.aborted; ) {
-    const error = await step().then(() => undefined, messageOf);
+    const { pauseMs, error } = await step().then(
+      (pauseMs) => ({ pauseMs, error: undefined }),
+      (cause: unknown) => ({ pauseMs: RETRY_MS, error: messageOf(cause) }),
+    );
     if (error && error !== last && !signal.aborted) log.warn({ error }, trouble);
     if (last && !error && mended) log.info(mended);
     last = error;
-    await sleep(error ? RETRY_MS : pauseMs(), undefined, { signal }).catch(() => {});
+    await sleep(pauseMs, undefined, { signal }).catch(() => {});
   }
 }
 

@@ -28,8 +28,9 @@ export async function senderOf(
   { workflowId, runId }: { workflowId: string; runId: string },
   name: string,
 ): Promise<string | undefined> {
-  const happenings = await happeningsOf(client, workflowId, runId);
-  return happenings.flatMap((one) => (one.is === 'signal' && one.name === name ? one.by : [])).at(-1);
+  const { events } = await client.workflow.getHandle(workflowId, runId).fetchHistory();
+  const signals = events?.flatMap((event) => event.workflowExecutionSignaledEventAttributes ?? []);
+  return signals?.findLast(({ signalName }) => signalName === name)?.identity ?? undefined;
 }
 
 function happeningsIn(events: RawEvent[]): Happening[] {

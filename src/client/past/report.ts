@@ -128,15 +128,13 @@ function blocksIn(happenings: Happening[], endedAt: string | null): Report['bloc
       ? [{ ...one, endedAt: one.endedAt }]
       : [],
   );
+  causes.sort((a, b) => a.endedAt - b.endedAt);
   for (const happening of happenings) {
     if (happening.is !== 'state') continue;
     const open = blocks.find((block) => block.endedAt === null);
     if (open) open.endedAt = iso(happening.at);
     if (happening.state !== 'blocked') continue;
-    const look = causes
-      .filter((one) => one.endedAt <= happening.at)
-      .sort((a, b) => a.endedAt - b.endedAt)
-      .at(-1);
+    const look = causes.findLast((one) => one.endedAt <= happening.at);
     const why = findings
       .parse(valueAt(look?.result, 'findings'))
       .map(({ reason, message, node }) => ({ reason, message, node }));

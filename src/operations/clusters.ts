@@ -8,6 +8,7 @@ import { loadContext, loadTalosconfig, type TalosContext } from '../input/talosc
 import { Kubernetes } from '../kubernetes/client.js';
 import { NodeWatch } from '../kubernetes/node-watch.js';
 import { Transport } from '../kubernetes/transport.js';
+import { Boots } from '../talos/boot.js';
 import { TalosConnection } from '../talos/connection.js';
 import { LongCalls } from '../talos/long-calls.js';
 import { Machine } from '../talos/machine.js';
@@ -28,6 +29,7 @@ export class Cluster {
   readonly trust: Trust;
   /** The value is the name under which an installer is stored. */
   readonly pulls = new LongCalls<string | undefined>();
+  readonly boots = new Boots();
   readonly settling = new Settling();
   readonly #controlPlanes = new Set<string>();
 

@@ -1,4 +1,4 @@
-import type { Reboot } from '../api/plan.js';
+import type { Component, Reboot } from '../api/plan.js';
 import type { Intent, Part } from '../api/stages.js';
 import { versionOfImage } from '../domain/installer/image-reference.js';
 import { allowsStep, type Standing } from '../domain/node/expectation.js';
@@ -9,11 +9,13 @@ import type { Cluster } from './clusters.js';
 import { configuredImages, hasPendingConfig } from './machine-config.js';
 
 /** What Talos says that a part is at. A component is at the version that the machine config gives it. */
-export async function readStanding(machine: Machine, part: Part): Promise<Standing> {
-  if (part === 'talos') {
-    const [version, schematic] = await Promise.all([machine.version(), machine.schematic()]);
-    return { version, schematic };
-  }
+export async function readStanding({ boots }: Cluster, machine: Machine, part: Part): Promise<Standing> {
+  if (part !== 'talos') return componentStanding(machine, part);
+  const { version, schematic } = await boots.facts(machine);
+  return { version, schematic };
+}
+
+async function componentStanding(machine: Machine, part: Component): Promise<Standing> {
   const { image } = (await configuredImages(machine))[part];
   return { version: versionOfImage(image ?? ''), image };
 }
@@ -29,11 +31,8 @@ export async function readRebootFacts(machine: Machine, reboot: Reboot | undefin
 /** Reads a machine, and says whether it and its Node are still what a step was planned for. */
 export async function readsAsPlanned(cluster: Cluster, node: ClusterNode, intent: Intent): Promise<boolean> {
   const machine = cluster.machine(node);
-  const [standing, facts, role, bootId] = await Promise.all([
-    readStanding(machine, intent.part),
-    readRebootFacts(machine, intent.reboot),
-    cluster.roles.ask(node),
-    machine.bootId(),
-  ]);
+  const { version, schematic, role, bootId } = await cluster.boots.facts(machine);
+  const standing = intent.part === 'talos' ? { version, schematic } : await componentStanding(machine, intent.part);
+  const facts = await readRebootFacts(machine, intent.reboot);
   return allowsStep(intent, withClaim(node), { ...standing, ...facts, role, bootId });
 }

@@ -89,10 +89,10 @@ export async function editImages(machine: Machine, node: NodeRef, images: Images
   return { before: readImages(new MachineConfig(active.text)), revision: active.version, write };
 }
 
-/** Whether the node provably has a staged or a try-mode config. `known` saves reading the active one again. */
-export async function hasPendingConfig(machine: Machine, known?: ActiveConfig): Promise<boolean> {
+/** Whether the node provably has a staged or a try-mode config. What the caller has just read is not read again. */
+export async function hasPendingConfig(machine: Machine, known?: ActiveConfig, talos?: string): Promise<boolean> {
   const active = known ?? (await activeConfig(machine));
-  const saved = await savedConfig(machine);
+  const saved = await savedConfig(machine, talos);
   if (saved !== undefined) {
     // An ordinary apply may have come between our two reads, and changed both.
     return !isSameConfig(saved, active.text) && !isSameConfig(saved, (await activeConfig(machine)).text);
@@ -103,9 +103,9 @@ export async function hasPendingConfig(machine: Machine, known?: ActiveConfig): 
 }
 
 /** Talos 1.9 has no resource for it, but keeps its partition mounted. */
-async function savedConfig(machine: Machine): Promise<string | undefined> {
+async function savedConfig(machine: Machine, talos: string | undefined): Promise<string | undefined> {
   const saved = await machine.config('persistent');
-  if (saved || minorOf(await machine.version()) >= 10) return saved?.text;
+  if (saved || minorOf(talos ?? (await machine.version())) >= 10) return saved?.text;
   return machine.file('/system/state/config.yaml');
 }
 

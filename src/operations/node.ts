@@ -6,10 +6,10 @@ import { MachineConfig } from '../domain/machine-config/documents.js';
 import { readImages } from '../domain/machine-config/images.js';
 import { type ConfiguredSystem, configuredAnnotations, sealKeyIn } from '../domain/trust/annotations.js';
 import { type ClusterNode, getNode } from '../kubernetes/nodes.js';
-import { readBoot } from '../talos/boot.js';
 import { isUnreachable } from '../talos/errors.js';
 import type { Machine } from '../talos/machine.js';
-import { readSystem } from '../talos/system.js';
+import { Nodename } from '../talos/resources.js';
+import { type BootFacts, readSystem } from '../talos/system.js';
 import type { Cluster } from './clusters.js';
 import { activeConfig } from './machine-config.js';
 import { sealerOf } from './seal.js';
@@ -21,28 +21,35 @@ export async function requireNode(cluster: Cluster, name: string): Promise<Clust
   throw new Trouble('needs-person', { reason: 'NodeRemoved', message: `${name} has left the cluster.`, node: name });
 }
 
-/** What a machine has booted, read afresh. */
+/** What a machine has booted, with what its config says now. */
 export async function readBooted(
   machine: Machine,
+  facts: BootFacts,
 ): Promise<{ version: string; system: ConfiguredSystem; installer?: string }> {
-  const [{ version, platform }, { text }] = await Promise.all([machine.identify(), activeConfig(machine)]);
-  const config = new MachineConfig(text);
-  const images = readImages(config);
-  const system = {
-    ...(await readSystem(machine, platform, config)),
-    images,
+  const { version } = facts;
+  const system = await readConfiguredSystem(machine, facts, new MachineConfig((await activeConfig(machine)).text));
+  return { version, system, installer: runningInstaller(system, system.images.installer.image, version) };
+}
+
+export async function readConfiguredSystem(
+  machine: Machine,
+  facts: BootFacts,
+  config: MachineConfig,
+): Promise<ConfiguredSystem> {
+  return {
+    ...(await readSystem(machine, facts, config)),
+    images: readImages(config),
     annotations: configuredAnnotations(config),
     sealOf: sealerOf(sealKeyIn(config)),
   };
-  return { version, system, installer: runningInstaller(system, images.installer.image, version) };
 }
 
 /** A machine that came back under another name is known by that, once an operator has deleted its old Node. */
 export async function nodeOrSuccessor(cluster: Cluster, ref: NodeRef): Promise<ClusterNode> {
   const node = await getNode(cluster.kubernetes, ref.name);
   if (node) return node;
-  const { nodename } = await noticingRemoval(cluster, ref, () => readBoot(cluster.machine(ref)));
-  return requireNode(cluster, nodename ?? ref.name);
+  const named = await noticingRemoval(cluster, ref, () => cluster.machine(ref).get(Nodename, 'nodename'));
+  return requireNode(cluster, named?.nodename ?? ref.name);
 }
 
 /** A machine that does not answer may have left the cluster, which is no reason to wait for it. */

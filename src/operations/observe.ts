@@ -4,24 +4,23 @@ import { type Finding, Trouble } from '../api/finding.js';
 import { type Plan, type PreflightScope, type Reboot, refOf } from '../api/plan.js';
 import { kernelLogCommand, talosctl } from '../domain/commands.js';
 import { MachineConfig, textOf } from '../domain/machine-config/documents.js';
-import { installSectionOf, readImages } from '../domain/machine-config/images.js';
+import { installSectionOf } from '../domain/machine-config/images.js';
 import { CLAIM_ANNOTATION, type Claim } from '../domain/node/claim.js';
 import { type EtcdReading, etcdLeader } from '../domain/node/etcd.js';
 import { type Observation, type ObservedNode, STATIC_PODS } from '../domain/observation.js';
 import { readArguments } from '../domain/preflight/arguments.js';
 import type { Request } from '../domain/request/request.js';
 import { exposuresOf } from '../domain/risks/matching.js';
-import { configuredAnnotations, sealKeyIn } from '../domain/trust/annotations.js';
 import { parseVersion } from '../domain/versions/version.js';
 import type { Kubernetes } from '../kubernetes/client.js';
 import { readProxy } from '../kubernetes/manifests-proxy.js';
 import { type ClusterNode, claimOf, hasOurTaint, listNodes } from '../kubernetes/nodes.js';
 import { MachineStatus, Nodename } from '../talos/resources.js';
-import { fact, readSystem } from '../talos/system.js';
+import { fact } from '../talos/system.js';
 import type { Cluster } from './clusters.js';
 import { readEtcdMember } from './etcd.js';
 import { hasPendingConfig } from './machine-config.js';
-import { sealerOf } from './seal.js';
+import { readConfiguredSystem } from './node.js';
 
 /** Nodes read at once. It also bounds the number of machine configs in memory. */
 const CONCURRENCY = 24;
@@ -108,8 +107,12 @@ async function readMachine(
 ): Promise<Partial<ObservedNode>> {
   const machine = cluster.machine(node);
   // Asked alone, so that a dead node costs one call.
-  const { version, platform } = await machine.identify();
-  const [named, active] = await Promise.all([machine.get(Nodename, 'nodename'), machine.config('v1alpha1')]);
+  const id = await machine.bootId();
+  const [named, active, status] = await Promise.all([
+    machine.get(Nodename, 'nodename'),
+    machine.config('v1alpha1'),
+    machine.get(MachineStatus, 'machine'),
+  ]);
   if (!active) {
     const message = `${node.name} has not loaded its machine config.`;
     throw new Trouble('transient', { reason: 'Unreachable', message, commands: [kernelLogCommand(node.address)] });
@@ -125,28 +128,24 @@ async function readMachine(
   }
 
   const config = new MachineConfig(active.text);
-  const [talos, role, system, { stage, unmet }, bootId] = await Promise.all([
-    fact(machine, 'version', Promise.resolve(parseVersion(version))),
-    cluster.roles.ask(node),
-    readSystem(machine, platform, config),
-    fact(machine, 'readiness', machine.get(MachineStatus, 'machine')),
-    CLAIM_ANNOTATION in node.annotations ? machine.bootId() : undefined,
-  ]);
+  const { stage, unmet } = await fact(machine, 'readiness', status);
+  const facts = await cluster.boots.factsIn(machine, { id, stage });
+  const { role } = facts;
+  cluster.roles.note(node, role);
+  const system = await readConfiguredSystem(machine, facts, config);
   return {
-    talos,
+    talos: await fact(machine, 'version', parseVersion(facts.version)),
     role,
-    bootId,
+    bootId: CLAIM_ANNOTATION in node.annotations ? id : undefined,
     machine: {
       ...system,
-      images: readImages(config),
-      annotations: configuredAnnotations(config),
       installSection: installSectionOf(config),
       etcdPin: textOf(config.at('cluster.etcd.image')),
       readiness: { stage, unmet },
       exposedTo: exposuresOf(role, { ...system, config }),
-      sealOf: sealerOf(sealKeyIn(config)),
       bootedAt: reboot?.bootedBefore === undefined ? undefined : await fact(machine, 'uptime', machine.bootedAt()),
-      hasPendingConfig: (scope === 'full' || reboot?.pendingOnly) && (await hasPendingConfig(machine, active)),
+      hasPendingConfig:
+        (scope === 'full' || reboot?.pendingOnly) && (await hasPendingConfig(machine, active, facts.version)),
       arguments: readArguments(config),
     },
   };

@@ -21,8 +21,13 @@ export class Roles {
 
   async ask(node: ClusterNode): Promise<Role> {
     const role = await readRole(this.machineOf(node));
-    this.#told.set(node.name, { bootId: node.bootId, role });
+    this.note(node, role);
     return role;
+  }
+
+  /** For whoever has heard it from the machine in another reading. */
+  note({ name, bootId }: ClusterNode, role: Role): void {
+    this.#told.set(name, { bootId, role });
   }
 
   /** The role of each node, without asking any: for one that has not said, by etcd's members and by its label. */

@@ -10,7 +10,7 @@ import { MachineConfigSpecSchema } from '../gen/resource/config_pb.js';
 import { type CallOptions, collect, type Method } from './call.js';
 import type { TalosConnection } from './connection.js';
 import { type Callee, TalosError, TOO_LATE } from './errors.js';
-import { Extension, type ResourceType } from './resources.js';
+import type { ResourceType } from './resources.js';
 import { watchedCall } from './watched-call.js';
 
 const rpc = MachineService.method;
@@ -56,11 +56,6 @@ export class Machine {
     // A stream can end OK although cut short, and an empty boot ID would pass for a new boot.
     if (!text) throw this.#noReply();
     return text;
-  }
-
-  /** The Image Factory schematic that the node runs, if any. */
-  async schematic(): Promise<string | undefined> {
-    return (await this.list(Extension)).find(({ spec }) => spec.name === 'schematic')?.spec.version;
   }
 
   /** A system service's log, since this boot at most. -1 lines is all of it. */

@@ -16,23 +16,30 @@ export function readRole(machine: Machine): Promise<Role> {
   return fact(machine, 'role', machine.get(MachineType, 'machine-type'));
 }
 
-/** What a machine has booted. `platform` is from `Machine.identify`. */
-export async function readSystem(machine: Machine, platform: string, config: MachineConfig): Promise<System> {
-  const [statuses, security, commandLine] = await Promise.all([
+/** What a machine cannot change without a boot. */
+export interface BootFacts extends Omit<System, 'kernelArgs'> {
+  bootId: string;
+  version: string;
+  role: Role;
+}
+
+export async function readBootFacts(machine: Machine, bootId: string): Promise<BootFacts> {
+  const [{ version, platform }, role, statuses, security] = await Promise.all([
+    machine.identify(),
+    readRole(machine),
     fact(machine, 'extensions', machine.list(Extension)),
     fact(machine, 'bootloader and Secure Boot state', machine.get(SecurityState, 'securitystate')),
-    configuredArgs(config).length > 0 ? fact(machine, 'kernel arguments', machine.file('/proc/cmdline')) : '',
-    fact(machine, 'platform', Promise.resolve(platform || undefined)),
   ]);
   const extensions = statuses.map(({ spec }) => spec);
   const schematic = extensions.find(({ name }) => name === 'schematic');
-  // Talos 1.9 does not say whether it booted a UKI, and does so only for Secure Boot.
-  const bootloader = security.bootedWithUki || security.secureBoot ? 'sd-boot' : 'grub';
   return {
-    platform,
-    bootloader,
+    bootId,
+    version,
+    role,
+    platform: await fact(machine, 'platform', platform || undefined),
+    // Talos 1.9 does not say whether it booted a UKI, and does so only for Secure Boot.
+    bootloader: security.bootedWithUki || security.secureBoot ? 'sd-boot' : 'grub',
     secureBoot: security.secureBoot,
-    kernelArgs: kernelArgsOf(config, bootloader, commandLine),
     schematic: schematic?.version,
     factory: /\(https?:\/\/([^/)]+)[^)]*\)$/.exec(schematic?.author ?? '')?.[1],
     overlay: overlayIn(schematic?.extraInfo ?? ''),
@@ -41,16 +48,28 @@ export async function readSystem(machine: Machine, platform: string, config: Mac
   };
 }
 
+/** What a machine has booted. Which of its kernel arguments count is for its config to say. */
+export async function readSystem(machine: Machine, facts: BootFacts, config: MachineConfig): Promise<System> {
+  const { bootId: _boot, version: _version, role: _role, ...image } = facts;
+  const hasArgs = configuredArgs(config).length > 0;
+  const commandLine = hasArgs ? await fact(machine, 'kernel arguments', machine.file('/proc/cmdline')) : '';
+  return { ...image, kernelArgs: kernelArgsOf(config, image.bootloader, commandLine) };
+}
+
 /** The Image Factory leaves a copy of the schematic in its extension. */
 function overlayIn(schematic: string): string | undefined {
   return textOf(valueAt(parse(schematic, { logLevel: 'silent' }), 'overlay', 'name'));
 }
 
 /** A guess at any of these facts could cost a node its network or its boot, so a failure names the one that is missing. */
-export async function fact<T>(machine: Machine, name: string, read: Promise<T | undefined>): Promise<T> {
+export async function fact<T>(
+  machine: Machine,
+  name: string,
+  read: Promise<T | undefined> | T | undefined,
+): Promise<T> {
   const { name: node, address } = machine.callee;
   const lead = `Belay cannot read the ${name} of ${node}.`;
-  const value = await read.catch((error: unknown) => {
+  const value = await Promise.resolve(read).catch((error: unknown) => {
     if (!(error instanceof Trouble)) throw error;
     throw new Trouble(error.severity, { ...error.finding, message: `${lead} ${error.message}` });
   });

@@ -1,5 +1,5 @@
 import { status } from '@grpc/grpc-js';
-import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { show } from '../../src/api/finding.js';
 import { install as installByHand, pullInstaller } from '../../src/talos/upgrade.js';
 import { type HopBench, intentOf, ONCE, startHopBench } from '../support/hop.js';
@@ -106,6 +106,20 @@ describe('a plan', () => {
     await expect
       .poll(() => planOf({ talos: 'v1.13.9' }))
       .toMatchObject({ problems: [], warnings: [{ reason: 'TalosNotReady', node: 'cp', message }] });
+  });
+});
+
+describe('what only a boot can change', () => {
+  it('is read once for each boot', async () => {
+    await add('steady');
+    const versionOf = async () => (await planOf({ talos: 'v1.13.9' })).nodes.at(-1).talos;
+    const before = vi.fn();
+    const when = ({ request }) => request.type.startsWith('Security');
+    onTestFinished(bench.lab.intercept({ node: 'steady', method: 'State/Get', when, before }));
+    expect([await versionOf(), await versionOf(), before.mock.calls.length]).toEqual(['v1.13.8', 'v1.13.8', 1]);
+
+    await bench.lab.talosctl('steady', 'upgrade', `--image=${STOCK}:v1.13.9`);
+    expect([await versionOf(), await versionOf(), before.mock.calls.length]).toEqual(['v1.13.9', 'v1.13.9', 2]);
   });
 });
 

@@ -29,7 +29,7 @@ async function see(cluster: Cluster, { node: ref, change }: NodeCheck): Promise<
   }
   const node = { ...found, role: ref.role };
   if (!node.ready) return { node, found: 'not-ready' };
-  const ask = async () => readStanding(cluster.machine(node), change?.part ?? 'talos');
+  const ask = async () => readStanding(cluster, cluster.machine(node), change?.part ?? 'talos');
   return { node, found: (await ask().catch(unlessTrouble)) ?? 'silent' };
 }
 

@@ -8,7 +8,6 @@ import { getNode, withClaim, writeClaim } from '../../kubernetes/nodes.js';
 import type { Clusters } from '../../operations/clusters.js';
 import { readRebootFacts } from '../../operations/expectation.js';
 import { noticingRemoval, readBooted } from '../../operations/node.js';
-import { readBoot } from '../../talos/boot.js';
 import { defineActivity } from '../activity.js';
 import { requireLock } from '../cluster/lock.js';
 
@@ -27,15 +26,12 @@ export function armRebootActivities(clusters: Clusters) {
         if (claim.sent) return done(claim);
 
         const machine = cluster.machine(node);
-        const [boot, { system }, facts, role] = await noticingRemoval(cluster, intent.node, () =>
-          Promise.all([
-            readBoot(machine),
-            readBooted(machine),
-            readRebootFacts(machine, intent.reboot),
-            cluster.roles.ask(node),
-          ]),
-        );
-        if (!mayArm(intent, { ...node, claim }, { ...boot, ...facts, role, bootId: boot.id })) return done('changed');
+        const boot = await noticingRemoval(cluster, intent.node, () => cluster.boots.read(machine));
+        const [{ system }, facts] = await Promise.all([
+          readBooted(machine, boot.facts),
+          readRebootFacts(machine, intent.reboot),
+        ]);
+        if (!mayArm(intent, { ...node, claim }, { ...boot, ...facts, bootId: boot.id })) return done('changed');
         const armed = armedForReboot({ ...claim, ...originOf(claim, node, boot, system) }, call.run, facts);
         await requireLock(context);
         await writeClaim(cluster.kubernetes, node, armed);

@@ -30,7 +30,7 @@ import { crashOf } from '../../operations/crashes.js';
 import { readEtcdMember } from '../../operations/etcd.js';
 import { nodeOrSuccessor, readBooted, renamed, requireNode } from '../../operations/node.js';
 import { unmetByStaticPod } from '../../operations/static-pods.js';
-import { readBoot, readStage } from '../../talos/boot.js';
+import { readStage } from '../../talos/boot.js';
 import { isUnreachable } from '../../talos/errors.js';
 import { reboot } from '../../talos/upgrade.js';
 import { type ActivityContext, defineActivity } from '../activity.js';
@@ -108,12 +108,13 @@ export function bootActivities(clusters: Clusters) {
         const { claim, onRegression = 'block' } = input;
         const node = await nodeOrSuccessor(context.cluster, input.node);
         const machine = context.cluster.machine(node);
-        const boot = await readBoot(machine);
+        const boot = await context.cluster.boots.read(machine);
+        context.cluster.roles.note(node, boot.role);
         if (boot.nodename && boot.nodename !== node.name) return blockedUntilFixed(renamed(node, boot.nodename));
 
         // What is lost may be the very reason why the node is not ready, so it is looked for first.
         const isComparable = onRegression === 'block' && claim.before && boot.version === claim.version;
-        const losses = isComparable ? machineLosses(node, claim, (await readBooted(machine)).system) : [];
+        const losses = isComparable ? machineLosses(node, claim, (await readBooted(machine, boot.facts)).system) : [];
         if (losses.length > 0) {
           if (!claimOf(node)?.regressed) await amendClaim(context, node.name, claim, { regressed: true });
           return blockOn(context.call.cluster, node.name, losses);
@@ -131,7 +132,7 @@ export function bootActivities(clusters: Clusters) {
           return blocked({ ...surprise, commands: [talosctl('See what it runs', node.address, 'version')] });
         }
         if (verdict.kind === 'verified' || verdict.kind === 'overtaken') {
-          const unmet = await unmetInCluster(context.cluster, node, boot, claim);
+          const unmet = await unmetInCluster(context.cluster, { ...node, role: boot.role }, boot, claim);
           return unmet ? waiting(unmet) : done(surprise ? 'overtaken' : verdict.kind);
         }
         if (verdict.kind === 'booting') {
@@ -173,7 +174,7 @@ async function notReady(cluster: Cluster, node: ClusterNode, boot: Boot, unmet: 
 
 async function unmetInCluster(
   cluster: Cluster,
-  node: ClusterNode,
+  node: ClusterNode & NodeRef,
   boot: Boot,
   { faults }: Claim,
 ): Promise<Finding | undefined> {
@@ -182,16 +183,15 @@ async function unmetInCluster(
     const finding = about(node, 'NotReady', 'is up, but its kubelet has not reported Ready since the boot');
     return { ...finding, commands: [describeNodeCommand(node.name)] };
   }
-  const self = { ...node, role: await cluster.roles.ask(node) };
-  if (self.role === 'worker') return undefined;
-  const fault = memberFault((await readEtcdMember(cluster, self)).view);
+  if (node.role === 'worker') return undefined;
+  const fault = memberFault((await readEtcdMember(cluster, node)).view);
   if (fault) {
     const finding = about(node, 'EtcdUnhealthy', `is Ready, but its etcd member ${fault}`);
     return { ...finding, commands: [serviceLogCommand(node.address, 'etcd')] };
   }
   if (faults?.includes(staticPodFault('kube-apiserver', node.name))) return undefined;
   // Talos calls itself ready before it has heard of its static pods, and the kubelet may use another API server.
-  const unmet = await unmetByStaticPod(cluster, self, 'kube-apiserver');
+  const unmet = await unmetByStaticPod(cluster, node, 'kube-apiserver');
   if (!unmet) return undefined;
   const finding = about(node, 'NotReady', `is Ready, but its API server is not: ${unmet.cause}`);
   return { ...finding, commands: [containersCommand(node.address)] };

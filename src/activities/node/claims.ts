@@ -90,8 +90,10 @@ async function nameInConfig(context: StepContext, node: ClusterNode, { node: sel
   const machine = cluster.machine(node);
   const leave = (cause: string) => installImageBehind(self, image, cause);
   if (claimOf(node)?.regressed) return leave('The node regressed with that installer, and may run another by now.');
-  if (adoptedUnder && !believesClaim({ ...node, machine: (await readBooted(machine)).system }, image, adoptedUnder)) {
-    return leave('Only its claim names that installer.');
+  if (adoptedUnder) {
+    const { system } = await readBooted(machine, await cluster.boots.facts(machine));
+    if (!believesClaim({ ...node, machine: system }, image, adoptedUnder))
+      return leave('Only its claim names that installer.');
   }
   // The node is verified, so a refusal here is only a warning.
   return alignInstallImage(machine, self, image, async () => {

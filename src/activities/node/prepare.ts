@@ -9,7 +9,6 @@ import { checkCover, findControlPlanes } from '../../operations/cover.js';
 import { readRebootFacts } from '../../operations/expectation.js';
 import { activeConfig, pinImages } from '../../operations/machine-config.js';
 import { renamed, requireNode } from '../../operations/node.js';
-import { readBoot } from '../../talos/boot.js';
 import { defineActivity } from '../activity.js';
 import { requireLock } from '../cluster/lock.js';
 
@@ -24,11 +23,12 @@ export function prepareActivities(clusters: Clusters) {
       if (rivals.length > 0) return waiting(...rivals);
 
       const machine = context.cluster.machine(node);
-      const boot = await readBoot(machine);
+      const boot = await context.cluster.boots.read(machine);
       if (boot.nodename && boot.nodename !== node.name) return blockedUntilFixed(renamed(node, boot.nodename));
-      const role = await context.cluster.roles.ask(node);
+      const { role } = boot;
+      context.cluster.roles.note(node, role);
       const facts = await readRebootFacts(machine, intent.reboot);
-      if (!allowsStep(intent, node, { ...boot, ...facts, bootId: boot.id, role })) return done('changed');
+      if (!allowsStep(intent, node, { ...boot, ...facts, bootId: boot.id })) return done('changed');
 
       if (!isReboot(intent)) await pinImages(context.cluster, machine, { ...node, role }, () => requireLock(context));
       return done('ready');

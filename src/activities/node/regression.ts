@@ -49,9 +49,10 @@ export function regressionActivities(clusters: Clusters): RegressionActivities {
       }
 
       const isLetThrough = onRegression === 'warn' && claim?.before;
+      const readSystem = async () => (await readBooted(machine, await cluster.boots.facts(machine))).system;
       const lost = {
         inventory: inventory ? await steadyLosses(context, node, inventory) : [],
-        machine: isLetThrough ? machineLosses(node, claim, (await readBooted(machine)).system) : [],
+        machine: isLetThrough ? machineLosses(node, claim, await readSystem()) : [],
       };
       const outcome = judgeReturn(node.name, lost, { ...call, onRegression, hasWaited: !isFirstLook });
       if (claim) await keepClaim(context, node, { ...comparison, claim }, lost.inventory.length > 0);

@@ -13,7 +13,7 @@ import { type ClusterNode, claimOf, getNode, writeClaim } from '../../../kuberne
 import { readRebootFacts } from '../../../operations/expectation.js';
 import { readBooted } from '../../../operations/node.js';
 import { refuseIf } from '../../../operations/trust.js';
-import { readBoot, readStage } from '../../../talos/boot.js';
+import { readStage } from '../../../talos/boot.js';
 import { TalosError } from '../../../talos/errors.js';
 import { collectResult } from '../../../talos/long-calls.js';
 import { install, type LegacyUpgrade, legacyUpgrade, pullInstaller } from '../../../talos/upgrade.js';
@@ -28,13 +28,13 @@ const SLOW_WRITE_MS = SEND_WINDOW_MS / 2;
 
 /** Marks the install as sent, and sends it. Of two attempts that race, only the one whose mark is written may. */
 export async function send(attempt: Attempt, unsent: Claim): Promise<Installation> {
-  const { context, node, options } = attempt;
+  const { context, node, machine, options } = attempt;
   const { intent } = options;
-  const machine = attempt.machine;
+  const { boots, trust } = context.cluster;
   if (!node) return done('removed');
   // Anything that may patch a Node can rewrite its claim, so only the plan says what is installed.
   if (unsent.image !== intent.image || unsent.purpose !== (intent.purpose ?? 'talos')) return withdraw(attempt, unsent);
-  const { version, system, installer } = await readBooted(machine);
+  const { version, system, installer } = await readBooted(machine, await boots.facts(machine));
   const { api, staged } = chooseUpgradeCall(version, system.kernelArgs, options);
   // The installer never pulls, and the image may have been collected during a long drain.
   const pulled = await pull(attempt, unsent.image, api, system);
@@ -43,17 +43,11 @@ export async function send(attempt: Attempt, unsent: Claim): Promise<Installatio
   const log = storedAs === undefined ? '' : await machine.log('machined');
 
   const readAt = Date.now();
-  const [boot, facts, role] = await Promise.all([
-    readBoot(machine),
-    readRebootFacts(machine, intent.reboot),
-    context.cluster.roles.ask(node),
-  ]);
+  const [boot, facts] = await Promise.all([boots.read(machine), readRebootFacts(machine, intent.reboot)]);
   const isOver = unsent.purpose === 'reinstall' ? boot.id !== unsent.bootId : hasArrived(boot, unsent);
   if (isOver) return done(unsent.sent ? unsent : 'changed');
   const mayStart = !intent.isAdopted && !intent.isArmed && !isFulfilled(intent, { ...boot, ...facts });
-  if (!mayStart || !isStillWanted(intent, node) || !isAsPlanned(intent, { ...boot, role }))
-    return withdraw(attempt, unsent);
-  const { trust } = context.cluster;
+  if (!mayStart || !isStillWanted(intent, node) || !isAsPlanned(intent, boot)) return withdraw(attempt, unsent);
   const goal = trustedGoalOf(trust, { ...node, machine: system });
   const noted = intent.purpose === 'revert' ? readLastUpgrade(node.annotations)?.from.version : undefined;
   refuseIf(loweringRefusal(trust, { node: node.name, image: unsent.image, running: boot.version, goal, noted }));

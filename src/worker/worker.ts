@@ -38,6 +38,8 @@ export const WORKER_OPTIONS = {
   stickyQueueScheduleToStartTimeout: '3s',
   // Activities mostly wait, which costs next to nothing. One cluster's waits must never keep another from its turn.
   maxConcurrentActivityTaskExecutions: 4000,
+  // When Temporal is the bottleneck, activities queue for this one poll, and queries and signals do not queue for them.
+  maxConcurrentActivityTaskPolls: 1,
   maxCachedWorkflows: 250,
 } satisfies Partial<WorkerOptions>;
 

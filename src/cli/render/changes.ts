@@ -23,9 +23,9 @@ export function describeChanges(before: Progress | undefined, now: Progress): st
     ),
     ...newLines(before, now, (progress) => [...renderPause(progress), ...notableWaits(progress).map(describeWait)]),
     // It moves with every look, so it is told only when a step ends.
-    ...(now.estimate && (!before?.estimate || stepsDone(before) !== stepsDone(now))
-      ? [describeEstimate(now.estimate, 'left')]
-      : []),
+    ...(before?.estimate && stepsDone(before) === stepsDone(now)
+      ? []
+      : newLines(before, now, ({ estimate }) => (estimate ? [describeEstimate(estimate, 'left')] : []))),
   ];
 }
 

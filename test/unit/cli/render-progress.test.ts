@@ -73,6 +73,13 @@ it('lets no text from the cluster steer the terminal', () => {
   }
 });
 
+it('tells the estimate when a step ends, unless it reads as it did', () => {
+  const after = (done, seconds) =>
+    progress({ stages: [{ kind: 'talos', to: 'v1.13.9', done, total: 3 }], estimate: { seconds } });
+  const estimates = (now) => describeChanges(after(0, 7200), now).filter((line) => line.includes('left'));
+  expect([after(0, 600), after(1, 7199), after(1, 600)].map((now) => estimates(now).length)).toEqual([0, 0, 1]);
+});
+
 it('prints only what has changed when there is no terminal', () => {
   const before = progress({ nodes: [node('w-1', 'draining'), node('w-2', 'pending')] });
   const now = progress({ nodes: [node('w-1', 'installing'), node('w-2', 'pending')] });

@@ -25,6 +25,8 @@ RUN ln -s /opt/belay/dist/cli/main.js /usr/local/bin/belay \
 # A number, so that Kubernetes can tell that it is not root.
 USER 1000:1000
 ENV HOME=/tmp BELAY_STATE_DIR=/var/lib/belay BELAY_LISTEN=0.0.0.0:9464
+# One malloc arena for all of Node's threads, and an earlier collection in `temporal`, keep a worker at rest small.
+ENV MALLOC_ARENA_MAX=1 GOGC=50
 EXPOSE 9464
 ENTRYPOINT ["belay"]
 CMD ["worker"]

@@ -61,7 +61,7 @@ monitoring:
 
 # The memory of a worker at rest with its Temporal, and enough CPU for its heartbeats on a busy node.
 resources:
-  requests: { cpu: 50m, memory: 448Mi }
+  requests: { cpu: 50m, memory: 352Mi }
 # A worker that finds no room after its own drain leaves the upgrade standing. A high priority makes room.
 priorityClassName: ""
 nodeSelector: {}

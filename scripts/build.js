@@ -37,7 +37,14 @@ async function bundleWorkflows() {
     preloadModules: [resolve('dist/workflows/preload.js')],
     logger: new DefaultLogger('WARN'),
   });
-  writeFileSync('dist/workflow-bundle.js', code);
+  writeFileSync('dist/workflow-bundle.js', withoutSourceTexts(code));
+}
+
+/** Stack traces need only the map's positions. A worker would hold its copy of every source several times over. */
+function withoutSourceTexts(bundle) {
+  const start = bundle.lastIndexOf('base64,') + 'base64,'.length;
+  const { sourcesContent: _texts, ...map } = JSON.parse(Buffer.from(bundle.slice(start), 'base64').toString());
+  return bundle.slice(0, start) + Buffer.from(JSON.stringify(map)).toString('base64');
 }
 
 const digest = digestOfSources();

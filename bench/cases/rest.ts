@@ -11,6 +11,8 @@ import { INSTANT } from '../timing.js';
 
 const SETTLE_SECONDS = 60;
 const WATCH_SECONDS = 120;
+/** As the Dockerfile sets them. */
+const IMAGE_ENV = { MALLOC_ARENA_MAX: '1', GOGC: '50' };
 
 export type Rest = Awaited<ReturnType<typeof restWatching>>;
 
@@ -29,7 +31,7 @@ export async function restWatching() {
 
   const state = await mkdtemp(join(tmpdir(), 'belay-rest-'));
   const env = { TALOSCONFIG: lab.talosconfig, BELAY_STATE_DIR: state, BELAY_EMBEDDED_PORT: String(await freePort()) };
-  await using worker = await startWorker({ args: ['--embedded', '--watch'], env });
+  await using worker = await startWorker({ args: ['--embedded', '--watch'], env: { ...IMAGE_ENV, ...env } });
   await lab.kubectl('wait', '--for=condition=Ready', 'clusterupgrade/cluster', '--timeout=120s');
   await sleep(SETTLE_SECONDS * 1000);
 

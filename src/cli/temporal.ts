@@ -1,8 +1,9 @@
 import { command } from '../api/command.js';
 import { Trouble } from '../api/finding.js';
 import { pageOfRun } from '../api/web-ui.js';
-import { type ConnectionSettings, DEFAULT_PORT, openClient, resolveConnection } from '../client/connection.js';
+import { type ConnectionSettings, openClient, resolveConnection } from '../client/connection.js';
 import { BelayClient, TemporalUnreachableError } from '../client/index.js';
+import { TEMPORAL_PORT } from '../network/address.js';
 import { isListening, LOOPBACK } from '../worker/ports.js';
 import { parseSettings } from '../worker/settings.js';
 import type { TemporalOptions } from './options.js';
@@ -11,7 +12,7 @@ import type { TemporalOptions } from './options.js';
 export function locateTemporal(options: TemporalOptions): ConnectionSettings & { isConfigured: boolean } {
   const connection = resolveConnection(options);
   const { embeddedPort } = parseSettings({ embeddedPort: options.embeddedPort });
-  const isMoved = !connection.isConfigured && embeddedPort !== DEFAULT_PORT;
+  const isMoved = !connection.isConfigured && embeddedPort !== TEMPORAL_PORT;
   return isMoved ? { ...connection, address: `${LOOPBACK}:${embeddedPort}` } : connection;
 }
 

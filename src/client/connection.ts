@@ -3,13 +3,12 @@ import { credentials, status } from '@grpc/grpc-js';
 import { Client, Connection, type ConnectionOptions, isGrpcServiceError, type TLSConfig } from '@temporalio/client';
 import { messageOf } from '../api/finding.js';
 import { quote } from '../domain/request/spelling.js';
-import { hostPort, parseAddress, withoutLogin } from '../network/address.js';
+import { hostPort, parseAddress, TEMPORAL_PORT, withoutLogin } from '../network/address.js';
 import { grpcProxyFor, grpcRoute } from '../network/grpc.js';
 import { through } from '../network/proxy.js';
 import { TemporalSettingsError, TemporalUnreachableError } from './errors.js';
 import { loadProfile } from './profile.js';
 
-export const DEFAULT_PORT = 7233;
 const CONNECT_TIMEOUT_MS = 10_000;
 
 /** What is left out comes from `TEMPORAL_*` variables and temporal.toml, as it does for the `temporal` CLI. */
@@ -43,7 +42,7 @@ export function resolveConnection(options: ConnectOptions = {}): ConnectionSetti
 }
 
 function normalize(address: string): string {
-  const parsed = /[/@]/.test(address) ? undefined : parseAddress(address, DEFAULT_PORT);
+  const parsed = /[/@]/.test(address) ? undefined : parseAddress(address, TEMPORAL_PORT);
   if (parsed) return hostPort(parsed.host, parsed.port);
   const form = 'HOST:PORT, with no scheme, no login and a port from 1 to 65535';
   throw new TemporalSettingsError(`Temporal's address ${quote(withoutLogin(address))} is not ${form}.`);

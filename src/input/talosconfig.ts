@@ -51,6 +51,12 @@ const fileSchema = z.object({
   contexts: z.record(z.string(), contextSchema.prefault({})),
 });
 
+type Context = z.output<typeof contextSchema>;
+
+// A worker reads its file every second or two. Parsing it each time would be much of what it does at rest.
+let lastRead: { text: string; file: z.output<typeof fileSchema> } | undefined;
+const decoded = new WeakMap<Context, ReturnType<typeof credentialsOf>>();
+
 export async function loadTalosconfig(path?: string): Promise<Talosconfig> {
   const found = locate(path);
   const { context, contexts } = await read(found);
@@ -83,7 +89,9 @@ export async function loadContext(path: string | undefined, name: string): Promi
     throw trouble('NoEndpoints', `${subject} has no endpoints.`, add);
   }
 
-  const { certificate, ...credentials } = credentialsOf(subject, context);
+  const known = decoded.get(context) ?? credentialsOf(subject, context);
+  decoded.set(context, known);
+  const { certificate, ...credentials } = known;
   const expiresAt = new Date(certificate.validTo);
   const roles: string[] = certificate.subject?.match(/(?<=(^|\n| \+ )O=)\S+/g) ?? [];
   const renew = command('Make a new one', 'talosctl', 'config', 'new', 'talosconfig', '--roles', 'os:admin');
@@ -99,7 +107,7 @@ export async function loadContext(path: string | undefined, name: string): Promi
     throw trouble('InsufficientRole', `${subject} has ${held}, and upgrades need os:admin.`, renew);
   }
   const proxyUrl = context['proxy-url'];
-  return { name, endpoints, proxyUrl, identity: identityOf(context), ...credentials, roles, expiresAt };
+  return { name, endpoints, proxyUrl, ...credentials, roles, expiresAt };
 }
 
 /** Reads any form that talosctl takes: a host, an IP address or a URL, with a port or without. */
@@ -118,7 +126,7 @@ export async function loadIdentity(path: string | undefined, name: string): Prom
   return context && identityOf(context);
 }
 
-function identityOf({ ca }: z.output<typeof contextSchema>): string | undefined {
+function identityOf({ ca }: Context): string | undefined {
   try {
     const { publicKey } = new X509Certificate(Buffer.from(ca ?? '', 'base64'));
     return createHash('sha256')
@@ -142,11 +150,16 @@ function locate(path: string | undefined): string {
 
 async function read(path: string): Promise<z.output<typeof fileSchema>> {
   try {
-    const [document] = parseDocuments(path, await readText(path), { secret: true });
+    const text = await readText(path);
+    if (text === lastRead?.text) return lastRead.file;
+    const [document] = parseDocuments(path, text, { secret: true });
     if (!document) throw new FileFault(`${path}: The file is empty.`);
     // Zod's own messages name types, never values.
     const { data, error } = fileSchema.safeParse(nullsAsUndefined(document.value));
-    if (data) return data;
+    if (data) {
+      lastRead = { text, file: data };
+      return data;
+    }
     const { path: key = [], message = '' } = error.issues[0] ?? {};
     if (key.length > 1) throw new FileFault(`${document.locate(key)}: ${keyName(key)}: ${message}.`);
     throw new FileFault(`${path}: It has no mapping of contexts. Is it a kubeconfig or a machine config?`);
@@ -156,7 +169,7 @@ async function read(path: string): Promise<z.output<typeof fileSchema>> {
   }
 }
 
-function credentialsOf(subject: string, context: z.output<typeof contextSchema>) {
+function credentialsOf(subject: string, context: Context) {
   function decode<T>(field: 'ca' | 'crt' | 'key', parse: (pem: Buffer) => T): [Buffer, T] {
     const encoded = context[field];
     if (!encoded) throw unreadable(`${subject} has no ${field}.`);
@@ -173,7 +186,7 @@ function credentialsOf(subject: string, context: z.output<typeof contextSchema>)
   const [key, privateKey] = decode('key', createPrivateKey);
   if (!certificate.checkPrivateKey(privateKey)) throw unreadable(`${subject} has a key that does not match its crt.`);
   const ca = context.ca ? decode('ca', (pem) => new X509Certificate(pem))[0] : undefined;
-  return { certificate, ca, crt, key };
+  return { certificate, identity: identityOf(context), ca, crt, key };
 }
 
 function unreadable(cause: string): Trouble {

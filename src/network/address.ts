@@ -1,6 +1,8 @@
 import { isIPv6 } from 'node:net';
 import { unescape } from 'node:querystring';
 
+export const TEMPORAL_PORT = 7233;
+
 /** `host:port`, with an IPv6 address in brackets. */
 export function hostPort(host: string, port: number | string): string {
   return `${isIPv6(host) ? `[${host}]` : host}:${port}`;

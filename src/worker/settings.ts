@@ -3,7 +3,7 @@ import { z } from 'zod';
 import type { ActivitySettings } from '../activities/index.js';
 import { DEFAULT_TASK_QUEUE } from '../api/cluster-upgrade.js';
 import { Trouble } from '../api/finding.js';
-import { DEFAULT_PORT } from '../client/connection.js';
+import { TEMPORAL_PORT } from '../network/address.js';
 import { defaultStateDirectory, SNAPSHOTS_KEPT, snapshotsIn } from '../operations/state-directory.js';
 
 const text = z.string().optional();
@@ -60,7 +60,7 @@ const schema = z.object({
   taskQueue: z.string().default(DEFAULT_TASK_QUEUE),
   logLevel: z.enum(['debug', 'info', 'warn', 'error'], 'expected debug, info, warn or error').default('info'),
   listen: listenAddress.optional(),
-  embeddedPort: whole(1, 65_535).default(DEFAULT_PORT),
+  embeddedPort: whole(1, 65_535).default(TEMPORAL_PORT),
   stateDir: z
     .string()
     .transform((path) => resolve(path))

@@ -32,6 +32,10 @@ const DYNAMIC_CONFIG = {
   'history.transferProcessorMaxPollRPS': 1000,
   'history.timerProcessorMaxPollRPS': 1000,
   'history.timerProcessorMaxTimeShift': '10ms',
+  // These workers do the housekeeping of a large installation, and are much of what an idle server costs.
+  'worker.historyScannerEnabled': false,
+  'worker.taskQueueScannerEnabled': false,
+  'system.enableParentClosePolicyWorker': false,
 };
 
 // Runs a command, and kills its process group once standard input closes. That happens however this process ends, so

@@ -418,7 +418,7 @@ describe('an install', () => {
   it.each(['auto', 'legacy'])('is not sent by a worker that was frozen after its mark, with api: %s', async (api) => {
     const input = { ...(await claimed(await worker())), api };
     const freeze = skewable(Date);
-    onTestFinished(bench.tap.intercept({ body: /sent/, times: 1, after: () => freeze(SEND_WINDOW_MS) }));
+    onTestFinished(bench.tap.intercept({ body: /sent/, status: 200, times: 1, after: () => freeze(SEND_WINDOW_MS) }));
     const { changes } = await look('installNode', input);
     expect(changes).not.toContainEqual(expect.stringContaining('Upgrade'));
     expect(changes).toContain(`PATCH /api/v1/nodes/${input.node.name}`);
@@ -436,7 +436,10 @@ describe('an install', () => {
       isTimedOut = meanwhile === 'the attempt timed out';
       await Promise.all([sleep(SEND_WINDOW_MS), meanwhile === 'the node rebooted' && rebootByHand(input.node)]);
     };
-    onTestFinished(bench.tap.intercept({ body: /sent/, times: 1, after }));
+    // As the kubelet may at any time, this makes the first write of the mark fail with a conflict.
+    const before = async () => void (await bench.lab.kubectl('label', 'node', input.node.name, 'written=again'));
+    onTestFinished(bench.tap.intercept({ body: /sent/, times: 1, before }));
+    onTestFinished(bench.tap.intercept({ body: /sent/, status: 200, times: 1, after }));
     await bench.act('installNode', input, ONCE, attemptOn({ heartbeat })).catch(String);
     expect(bench.lab.countCalls({ method: 'Upgrade', node: input.node.name })).toBe(installs);
   });

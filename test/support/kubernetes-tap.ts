@@ -25,6 +25,8 @@ export interface KubernetesInterceptor {
   method?: string;
   path?: RegExp;
   body?: RegExp;
+  /** Only calls that the API server has answered so, and therefore only `after`. A write may meet a conflict first. */
+  status?: number;
   /** How many calls to intercept. Default: all. */
   times?: number;
   /** Runs before the API server sees the call. */
@@ -74,8 +76,8 @@ export async function startKubernetesTap(lab: Pick<Lab, 'server' | 'kubeconfig' 
 
   function take(call: KubernetesCall): KubernetesInterceptor[] {
     const taking = [...remaining].filter(
-      ([{ method = call.method, path = /^/, body = /^/ }, left]) =>
-        left > 0 && method === call.method && path.test(call.path) && body.test(call.body),
+      ([{ method = call.method, path = /^/, body = /^/, status }, left]) =>
+        left > 0 && status === call.status && method === call.method && path.test(call.path) && body.test(call.body),
     );
     for (const [interceptor, left] of taking) remaining.set(interceptor, left - 1);
     return taking.map(([interceptor]) => interceptor);
@@ -95,7 +97,7 @@ export async function startKubernetesTap(lab: Pick<Lab, 'server' | 'kubeconfig' 
     });
     answer.on('error', () => response.destroy());
     call.status = answer.statusCode ?? 502;
-    const after = interceptors.map((interceptor) => interceptor.after);
+    const after = [...interceptors, ...take(call)].map((interceptor) => interceptor.after);
     if ((await isSettledBy(after, call, response)) || response.destroyed) return void answer.destroy();
     response.writeHead(call.status, answer.headers).flushHeaders();
     await pipeline(answer, response);

@@ -52,7 +52,7 @@ describe.each([
     };
     // The pause keeps the run open and the lock ours, so that nothing but the attempt's age can stop it.
     await addTemporaryWorker(testEnv, `later-${api}`, { talos });
-    testEnv.tap.intercept({ method: 'PATCH', body: /sent/, times: 1, after: freeze });
+    testEnv.tap.intercept({ method: 'PATCH', body: /sent/, status: 200, times: 1, after: freeze });
     await testEnv.start(request());
     await testEnv.until('paused', ({ state }) => state === 'paused');
 

@@ -437,7 +437,9 @@ describe('an install', () => {
       await Promise.all([sleep(SEND_WINDOW_MS), meanwhile === 'the node rebooted' && rebootByHand(input.node)]);
     };
     // As the kubelet may at any time, this makes the first write of the mark fail with a conflict.
-    const before = async () => void (await bench.lab.kubectl('label', 'node', input.node.name, 'written=again'));
+    const before = async () => {
+      await bench.lab.kubectl('label', 'node', input.node.name, 'written=again');
+    };
     onTestFinished(bench.tap.intercept({ body: /sent/, times: 1, before }));
     onTestFinished(bench.tap.intercept({ body: /sent/, status: 200, times: 1, after }));
     await bench.act('installNode', input, ONCE, attemptOn({ heartbeat })).catch(String);

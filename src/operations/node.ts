@@ -21,14 +21,16 @@ export async function requireNode(cluster: Cluster, name: string): Promise<Clust
   throw new Trouble('needs-person', { reason: 'NodeRemoved', message: `${name} has left the cluster.`, node: name });
 }
 
-/** What a machine has booted, with what its config says now. */
+/** What a machine has booted, with what its config says now. `known` saves reading the boot's ID again. */
 export async function readBooted(
+  { boots }: Cluster,
   machine: Machine,
-  facts: BootFacts,
-): Promise<{ version: string; system: ConfiguredSystem; installer?: string }> {
-  const { version } = facts;
+  known?: BootFacts,
+): Promise<{ bootId: string; version: string; system: ConfiguredSystem; installer?: string }> {
+  const facts = known ?? (await boots.facts(machine));
+  const { bootId, version } = facts;
   const system = await readConfiguredSystem(machine, facts, new MachineConfig((await activeConfig(machine)).text));
-  return { version, system, installer: runningInstaller(system, system.images.installer.image, version) };
+  return { bootId, version, system, installer: runningInstaller(system, system.images.installer.image, version) };
 }
 
 export async function readConfiguredSystem(

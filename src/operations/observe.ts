@@ -108,11 +108,7 @@ async function readMachine(
   const machine = cluster.machine(node);
   // Asked alone, so that a dead node costs one call.
   const id = await machine.bootId();
-  const [named, active, status] = await Promise.all([
-    machine.get(Nodename, 'nodename'),
-    machine.config('v1alpha1'),
-    machine.get(MachineStatus, 'machine'),
-  ]);
+  const [named, active] = await Promise.all([machine.get(Nodename, 'nodename'), machine.config('v1alpha1')]);
   if (!active) {
     const message = `${node.name} has not loaded its machine config.`;
     throw new Trouble('transient', { reason: 'Unreachable', message, commands: [kernelLogCommand(node.address)] });
@@ -128,7 +124,7 @@ async function readMachine(
   }
 
   const config = new MachineConfig(active.text);
-  const { stage, unmet } = await fact(machine, 'readiness', status);
+  const { stage, unmet } = await fact(machine, 'readiness', machine.get(MachineStatus, 'machine'));
   const facts = await cluster.boots.factsIn(machine, { id, stage });
   const { role } = facts;
   cluster.roles.note(node, role);

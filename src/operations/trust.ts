@@ -22,7 +22,7 @@ export async function requireTrustedImage(cluster: Cluster, ref: NodeRef, key: I
     return refuseIf(componentRefusal(trust, { name: ref.name, images }, key, image));
   }
   const [{ system }, node] = await Promise.all([
-    cluster.boots.facts(machine).then((facts) => readBooted(machine, facts)),
+    readBooted(cluster, machine),
     trust.allows('node-annotations') || trust.request?.revert ? getNode(cluster.kubernetes, ref.name) : undefined,
   ]);
   refuseIf(installerRefusal(trust, { ...ref, annotations: node?.annotations ?? {}, machine: system }, image));

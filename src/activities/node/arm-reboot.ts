@@ -26,11 +26,10 @@ export function armRebootActivities(clusters: Clusters) {
         if (claim.sent) return done(claim);
 
         const machine = cluster.machine(node);
-        const boot = await noticingRemoval(cluster, intent.node, () => cluster.boots.read(machine));
-        const [{ system }, facts] = await Promise.all([
-          readBooted(machine, boot.facts),
-          readRebootFacts(machine, intent.reboot),
-        ]);
+        const [boot, facts] = await noticingRemoval(cluster, intent.node, () =>
+          Promise.all([cluster.boots.read(machine), readRebootFacts(machine, intent.reboot)]),
+        );
+        const { system } = await noticingRemoval(cluster, intent.node, () => readBooted(cluster, machine, boot.facts));
         if (!mayArm(intent, { ...node, claim }, { ...boot, ...facts, bootId: boot.id })) return done('changed');
         const armed = armedForReboot({ ...claim, ...originOf(claim, node, boot, system) }, call.run, facts);
         await requireLock(context);

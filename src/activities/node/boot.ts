@@ -114,7 +114,9 @@ export function bootActivities(clusters: Clusters) {
 
         // What is lost may be the very reason why the node is not ready, so it is looked for first.
         const isComparable = onRegression === 'block' && claim.before && boot.version === claim.version;
-        const losses = isComparable ? machineLosses(node, claim, (await readBooted(machine, boot.facts)).system) : [];
+        const losses = isComparable
+          ? machineLosses(node, claim, (await readBooted(context.cluster, machine, boot.facts)).system)
+          : [];
         if (losses.length > 0) {
           if (!claimOf(node)?.regressed) await amendClaim(context, node.name, claim, { regressed: true });
           return blockOn(context.call.cluster, node.name, losses);

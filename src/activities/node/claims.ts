@@ -91,7 +91,7 @@ async function nameInConfig(context: StepContext, node: ClusterNode, { node: sel
   const leave = (cause: string) => installImageBehind(self, image, cause);
   if (claimOf(node)?.regressed) return leave('The node regressed with that installer, and may run another by now.');
   if (adoptedUnder) {
-    const { system } = await readBooted(machine, await cluster.boots.facts(machine));
+    const { system } = await readBooted(cluster, machine);
     if (!believesClaim({ ...node, machine: system }, image, adoptedUnder))
       return leave('Only its claim names that installer.');
   }

@@ -49,10 +49,9 @@ export function regressionActivities(clusters: Clusters): RegressionActivities {
       }
 
       const isLetThrough = onRegression === 'warn' && claim?.before;
-      const readSystem = async () => (await readBooted(machine, await cluster.boots.facts(machine))).system;
       const lost = {
         inventory: inventory ? await steadyLosses(context, node, inventory) : [],
-        machine: isLetThrough ? machineLosses(node, claim, await readSystem()) : [],
+        machine: isLetThrough ? machineLosses(node, claim, (await readBooted(cluster, machine)).system) : [],
       };
       const outcome = judgeReturn(node.name, lost, { ...call, onRegression, hasWaited: !isFirstLook });
       if (claim) await keepClaim(context, node, { ...comparison, claim }, lost.inventory.length > 0);

@@ -44,11 +44,10 @@ async function goOn(attempt: Attempt, remembered: Claim | undefined): Promise<In
 
 /** Puts back a claim that has gone missing. Returns nothing while the image's name in the node's store is awaited. */
 async function restore(attempt: Attempt, remembered: Claim): Promise<Claim | undefined> {
-  const facts = await attempt.context.cluster.boots.facts(attempt.machine);
-  const { version, system, installer } = await readBooted(attempt.machine, facts);
+  const { bootId, version, system, installer } = await readBooted(attempt.context.cluster, attempt.machine);
   const { api } = chooseUpgradeCall(version, system.kernelArgs, attempt.options);
   const { from } = attempt.options.intent;
-  const isSameBoot = facts.bootId === remembered.bootId;
+  const isSameBoot = bootId === remembered.bootId;
   const pulled = isSameBoot ? await pull(attempt, remembered.image, api, system) : { value: undefined };
   if (!pulled) return undefined;
   const note = readLastUpgrade(attempt.node?.annotations ?? {});

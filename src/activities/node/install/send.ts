@@ -34,7 +34,7 @@ export async function send(attempt: Attempt, unsent: Claim): Promise<Installatio
   if (!node) return done('removed');
   // Anything that may patch a Node can rewrite its claim, so only the plan says what is installed.
   if (unsent.image !== intent.image || unsent.purpose !== (intent.purpose ?? 'talos')) return withdraw(attempt, unsent);
-  const { version, system, installer } = await readBooted(machine, await boots.facts(machine));
+  const { version, system, installer } = await readBooted(context.cluster, machine);
   const { api, staged } = chooseUpgradeCall(version, system.kernelArgs, options);
   // The installer never pulls, and the image may have been collected during a long drain.
   const pulled = await pull(attempt, unsent.image, api, system);
